@@ -1,4 +1,4 @@
-"""Measures parsing and printing TVMScript beside TVM, and how the time grows with the module.
+"""Measures parsing and printing TVMScript beside TVM, and how they and the passes grow with size.
 
     cargo build --release && python3 benches/script.py [--peers FOLDER]
 
@@ -38,15 +38,50 @@ import statistics, time
 samples = []
 while len(samples) < 5 or sum(samples) < 1:
     start = time.perf_counter()
-    tvm.script.from_source(source).script()
+    {step}
     samples.append(time.perf_counter() - start)
 print(1e3 * statistics.median(samples))
 """
+# Each is given the result of the one before.
+PASSES = [
+    "relax.transform.DeadCodeElimination",
+    "relax.transform.RealizeVDevice",
+    "relax.transform.LegalizeOps",
+    "relax.distributed.transform.PropagateSharding",
+    "relax.distributed.transform.LowerGlobalViewToLocalView",
+    "relax.distributed.transform.LegalizeRedistribute",
+    "relax.distributed.transform.LowerDistIR",
+]
+SIZES = (100, 1000, 10000)
+
+
+def printed_numbers(cell: str) -> list[float]:
+    output = subprocess.check_output([MESHELL], input=cell, text=True)
+    return [float(line) for line in output.split()]
 
 
 def parse_and_print_ms(source: str) -> float:
-    cell = f"source = {source!r}\n{TIMER}"
-    return float(subprocess.check_output([MESHELL], input=cell, text=True))
+    timer = TIMER.format(step="tvm.script.from_source(source).script()")
+    return printed_numbers(f"source = {source!r}\n{timer}")[0]
+
+
+def passes_ms(source: str) -> list[float]:
+    cell = f"after = tvm.IRModule.from_expr(tvm.script.from_source({source!r}))\n"
+    for name in PASSES:
+        cell += "before = after\n" + TIMER.format(step=f"after = {name}()(before)")
+    return printed_numbers(cell)
+
+
+def perceptrons(bindings: int) -> str:
+    """Layers of five bindings, each with an annotation and a reduction over its sharded axis."""
+    layer = """
+    a = R.matmul(x, up)
+    b = R.dist.annotate_sharding(a, (2,), "S[1]")
+    c = R.nn.relu(b)
+    d = R.matmul(c, down)
+    x = R.add(x, d)"""
+    params = ", ".join(f'{name}: R.Tensor((8, 8), "float32")' for name in ("x", "up", "down"))
+    return f"@R.function\ndef f({params}):{layer * (bindings // 5)}\n    return x\n"
 
 
 def chain(bindings: int) -> str:
@@ -62,9 +97,13 @@ def main() -> None:
     layers = "".join(LAYER.format(n=n) for n in range(10))
     ours = parse_and_print_ms("@I.ir_module(s_tir=True)\nclass Module:" + layers)
     print(f"script_parse_print_ms\tmeshell\t{ours:.2f}\tms")
-    for bindings in (100, 1000, 10000):
+    for bindings in SIZES:
         each = 1e3 * parse_and_print_ms(chain(bindings)) / bindings
         print(f"per_binding_of_{bindings}\tmeshell\t{each:.2f}\tus")
+    for bindings in SIZES:
+        for name, total in zip(PASSES, passes_ms(perceptrons(bindings)), strict=True):
+            metric = f"{name.rpartition('.')[2]}_per_binding_of_{bindings}"
+            print(f"{metric}\tmeshell\t{1e3 * total / bindings:.2f}\tus")
     if peers:
         output = subprocess.check_output(["bash", peers / "run", "script"], text=True)
         rows = (line.split("\t") for line in output.splitlines())

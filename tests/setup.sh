@@ -22,3 +22,22 @@ if [ -z "${MESHELL_TEST_DISTILGPT2:-}" ]; then
     MESHELL_TEST_DISTILGPT2=$("$MESHELL_TEST_PYTHON" tests/fetch_model.py)
 fi
 export MESHELL_TEST_DISTILGPT2
+
+# NVIDIA's wheels lie outside the virtualenv, so that only the tests that ask for CUDA find it.
+MESHELL_TEST_CUDA_WHEELS=$(dirname "$venv")/wheels-$(cksum <tests/requirements-cuda.txt | cut -d' ' -f1)
+export MESHELL_TEST_CUDA_WHEELS
+(
+    flock 9
+    if [ ! -e "$MESHELL_TEST_CUDA_WHEELS/installed" ]; then
+        echo "installing NVIDIA's wheels (1.5 GB) into $MESHELL_TEST_CUDA_WHEELS" >&2
+        "$MESHELL_TEST_PYTHON" -m pip install --quiet --no-deps --upgrade \
+            --target "$MESHELL_TEST_CUDA_WHEELS" --requirement tests/requirements-cuda.txt &&
+            touch "$MESHELL_TEST_CUDA_WHEELS/installed"
+    fi
+) 9>"$MESHELL_TEST_CUDA_WHEELS.lock"
+
+MESHELL_TEST_STANDIN=$(realpath --canonicalize-missing "${CARGO_TARGET_DIR:-target}/standin")
+export MESHELL_TEST_STANDIN
+mkdir -p "$MESHELL_TEST_STANDIN"
+flock "$MESHELL_TEST_STANDIN.lock" make --silent --jobs=2 --keep-going --directory=tests/standin \
+    OUT="$MESHELL_TEST_STANDIN" WHEELS="$MESHELL_TEST_CUDA_WHEELS"

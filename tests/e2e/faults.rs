@@ -138,6 +138,36 @@ fn a_stopped_worker_is_named_and_a_second_ctrl_c_ends_it() {
     );
 }
 
+const WAIT: &str = "tvm.register_global_func('w', lambda f: ms.signal(f, 1, 0) if ms.rank() \
+                    else ms.wait(f, 1)); flag = sess.symmetric((1,), 'int32'); 6 * 7\r";
+
+#[test]
+fn a_wait_for_a_stopped_workers_signal_is_shown_and_is_no_deadlock() {
+    let mut terminal = sitting("ProcessSession");
+    terminal.check(WAIT, "42\n>>>");
+    let pid = worker_pid(&mut terminal, 1);
+    terminal.check("w = sess.get_global_func('w'); 7 * 7\r", "49\n>>>");
+    send_signal(pid, libc::SIGSTOP);
+    wait_for_state(pid, &[Some('T')]);
+    terminal.send("_ = w(flag); flag.worker(0)\r");
+    terminal.wait_for("worker 1 stopped; worker 0 waiting for a signal in wait(flag >= 1)");
+    send_signal(pid, libc::SIGCONT);
+    terminal.wait_for_end("array([1], dtype=int32)\n>>>");
+}
+
+#[test]
+fn ctrl_c_stops_a_wait_for_a_signal() {
+    for kind in KINDS {
+        let mut terminal = sitting(kind);
+        terminal.check(&WAIT.replace("ms.signal(f, 1, 0)", "time.sleep(1000)"), "42\n>>>");
+        terminal.send("sess.get_global_func('w')(flag)\r");
+        terminal.wait_for("s: worker 1 busy");
+        terminal.check(CTRL_C, "KeyboardInterrupt\n>>>");
+        terminal.check("flag.worker(0)\r", "array([0], dtype=int32)\n>>>");
+        assert_works(&mut terminal);
+    }
+}
+
 #[test]
 fn a_long_wait_names_the_line_and_shutting_down_can_be_called_off() {
     for kind in KINDS {

@@ -209,3 +209,18 @@ pub fn files_in(folder: &Path, extension: &str) -> Vec<PathBuf> {
     found.sort();
     found
 }
+
+/// Runs `body` in a new process, which is this test alone with the environment that `prepare`
+/// gives it. Libraries are found by the environment, and stay open until their process ends.
+pub fn in_own_process(prepare: impl FnOnce(&mut Command), body: impl FnOnce()) {
+    const MARK: &str = "MESHELL_TEST_OWN_PROCESS";
+    if env::var_os(MARK).is_some() {
+        return body();
+    }
+    let mut command = Command::new(env::current_exe().unwrap());
+    command
+        .args(["--exact", thread::current().name().unwrap(), "--nocapture", "--include-ignored"])
+        .env(MARK, "1");
+    prepare(&mut command);
+    assert!(run(&mut command).success().contains("1 passed"));
+}

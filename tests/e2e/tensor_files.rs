@@ -43,3 +43,14 @@ for name, due in zip(["shard-0", "shard-1", "shard-2", "shard-3", "whole"], [lef
     );
     run(python.args(["-c", COMPARE]).arg(model).current_dir(scratch.path(""))).success();
 }
+
+#[test]
+fn tensor_caches_are_the_same_as_those_of_tvm() {
+    let Some(mut python) = python() else { return };
+    let (scratch, script) = (Scratch::with(&[]), repository("tests/files/tensor_cache.py"));
+    let script = script.to_str().unwrap();
+    scratch.meshell(&["run", script, "ours", "theirs", "write"]).success();
+    run(python.args([script, "theirs", "ours", "write", "check"]).current_dir(scratch.path("")))
+        .success();
+    scratch.meshell(&["run", script, "ours", "theirs", "check"]).success();
+}

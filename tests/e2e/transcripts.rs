@@ -1,18 +1,22 @@
 //! Replays the transcripts, the README and the manual, each file in a scratch folder.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use meshell_shell::transcript::{Syntax, parse};
 
-use crate::support::{Scratch, files_in, provided, repository};
+use crate::support::{Finished, Scratch, files_in, provided, repository};
 
 /// Replays each file that has examples to run, after `edit`, and reports all that fail.
-fn replay(files: Vec<PathBuf>, edit: impl Fn(String) -> String) {
+pub fn replay_with(
+    files: Vec<PathBuf>,
+    edit: impl Fn(&Path, String) -> String,
+    meshell: impl Fn(&Scratch, &[&str]) -> Finished,
+) {
     let mut failures = String::new();
     let mut replayed = 0;
     for file in files {
-        let text = edit(fs::read_to_string(&file).unwrap());
+        let text = edit(&file, fs::read_to_string(&file).unwrap());
         let syntax = Syntax::of(&file);
         let examples = parse(&text, syntax);
         if syntax == Syntax::Markdown && examples.is_ok_and(|all| all.iter().all(|e| e.skip)) {
@@ -21,7 +25,7 @@ fn replay(files: Vec<PathBuf>, edit: impl Fn(String) -> String) {
         // The copy lies outside the current directory, which starts empty.
         let name = file.strip_prefix(repository("")).unwrap().to_str().unwrap();
         let copy = Scratch::with(&[(name, &text)]);
-        let result = Scratch::with(&[]).meshell(&["replay", copy.path(name).to_str().unwrap()]);
+        let result = meshell(&Scratch::with(&[]), &["replay", copy.path(name).to_str().unwrap()]);
         if result.status != Some(0) {
             let report =
                 format!("{name}: status {:?}\n{}{}\n", result.status, result.stdout, result.stderr);
@@ -33,9 +37,15 @@ fn replay(files: Vec<PathBuf>, edit: impl Fn(String) -> String) {
     assert!(replayed > 0, "found nothing to replay");
 }
 
+fn replay(files: Vec<PathBuf>, edit: impl Fn(String) -> String) {
+    replay_with(files, |_, text| edit(text), Scratch::meshell);
+}
+
 #[test]
 fn transcripts_replay() {
-    replay(files_in(&repository("tests/transcripts"), "txt"), |text| text);
+    let mut files = files_in(&repository("tests/transcripts"), "txt");
+    files.retain(|file| !file.starts_with(repository("tests/transcripts/gpu")));
+    replay(files, |text| text);
 }
 
 #[test]

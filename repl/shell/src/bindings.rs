@@ -26,6 +26,7 @@ pub fn install(interp: &Interp) {
     dtensor::install(interp);
     plot::install(interp);
     disco::install(interp);
+    crate::compile::install(interp);
     crate::panics::install(interp);
     for (alias, name) in PRELOADED {
         if let Ok(module) = interp.import(name) {

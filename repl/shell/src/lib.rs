@@ -6,11 +6,14 @@
 pub mod bindings;
 mod capture;
 mod cells;
+mod compile;
 mod complete;
 mod console;
 mod disco;
+pub mod doctor;
 mod dtensor;
 pub mod errors;
+mod gpu;
 mod help;
 mod host;
 mod html;

@@ -85,6 +85,7 @@ impl Shell {
         interp.set_state(Rc::new(console.clone()));
         interp.set_state(Rc::new(interrupt.clone()));
         interp.set_state(Rc::new(sitting.clone()));
+        crate::gpu::install_at_prompt(&interp, console.clone(), interrupt.clone());
         bindings::install(&interp);
         help::install(&interp, console.clone());
         Self { interp, console, sitting, interrupt, cell_count: 0, unnumbered_count: 0 }

@@ -1,9 +1,12 @@
 //! The command line's grammar.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use clap::builder::PossibleValuesParser;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use meshell_shell::doctor;
 
 use crate::replay::{self, Tolerance};
 
@@ -12,6 +15,7 @@ meshell                           the REPL; with piped input, runs it as a scrip
        meshell -c CODE
        meshell run [-i] FILE [ARG]...
        meshell replay [--bless] PATH...
+       meshell doctor [CHECK]...
        meshell kernel install [--prefix DIR]";
 
 const EXAMPLES: &str = "\
@@ -33,6 +37,10 @@ pub enum Task {
         then_prompt: bool,
     },
     Replay(replay::Options),
+    Doctor {
+        checks: Vec<String>,
+        limit: Duration,
+    },
 }
 
 /// Whose job this process is.
@@ -58,6 +66,10 @@ fn task(matches: &ArgMatches) -> Task {
             let file = arguments.remove(0).into();
             Task::Run { file, arguments, then_prompt: run.get_flag("interactive") }
         }
+        Some(("doctor", doctor)) => Task::Doctor {
+            checks: values(doctor, "checks"),
+            limit: Duration::from_secs(values::<u32>(doctor, "limit")[0].into()),
+        },
         Some((_, replay)) => Task::Replay(replay::Options {
             paths: values(replay, "paths"),
             bless: replay.get_flag("bless"),
@@ -83,7 +95,7 @@ fn command() -> Command {
         .after_help(EXAMPLES)
         .args_conflicts_with_subcommands(true)
         .arg(code.help("Run CODE, and print the last expression's value"))
-        .subcommands([run_command(), replay_command()])
+        .subcommands([run_command(), replay_command(), doctor_command()])
 }
 
 fn run_command() -> Command {
@@ -111,6 +123,16 @@ fn replay_command() -> Command {
         .arg(bless.help("Rewrite the examples that fail to expect what they show"))
         .arg(tolerance("rtol").default_value("1e-5").help("The relative tolerance for floats"))
         .arg(tolerance("atol").default_value("1e-8").help("The absolute tolerance for floats"))
+}
+
+fn doctor_command() -> Command {
+    let names = PossibleValuesParser::new(doctor::check_names());
+    let checks = Arg::new("checks").value_name("CHECK").num_args(1..).value_parser(names);
+    let limit = Arg::new("limit").long("time-limit").value_name("SECONDS").default_value("120");
+    Command::new("doctor")
+        .about("List what is installed and what is missing, and test this machine")
+        .arg(checks.help("Run only these checks"))
+        .arg(limit.value_parser(value_parser!(u32).range(1..)).help("How long one step may take"))
 }
 
 fn parse_tolerance(text: &str) -> Result<f64, &'static str> {

@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use clap::{ArgMatches, Command};
 use meshell_shell::notebook::is_notebook;
-use meshell_shell::{Frontend, Outcome, Shell, decode, with_stack};
+use meshell_shell::{Frontend, Outcome, Shell, decode, doctor, with_stack};
 
 use arguments::{Asked, Task};
 use screen::Screen;
@@ -76,6 +76,9 @@ fn perform(task: Task, screen: &Arc<Screen>) -> Outcome {
             if then_prompt { repl::run(shell, screen) } else { outcome }
         }
         Task::Replay(options) => replay::run(&options, screen),
+        Task::Doctor { checks, limit } => {
+            doctor::run(&checks, limit, screen.as_ref(), &signals::was_interrupted)
+        }
     }
 }
 

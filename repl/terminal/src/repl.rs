@@ -56,6 +56,11 @@ pub fn run(shell: Shell, screen: &Screen) -> Outcome {
 
 /// Asks for a line, for `input()`.
 pub fn read_answer(screen: &Screen, prompt: &str) -> Input {
+    // In this order, so that an interrupt which the cell has yet to answer is never lost.
+    signals::forget_interrupt();
+    if signals::take_unanswered() {
+        return Input::Interrupted;
+    }
     let edited =
         EDITOR.with_borrow_mut(|editor| Some(editor.as_mut()?.read_answer(screen, prompt)));
     edited.unwrap_or_else(|| read_plain_line(screen, Stream::Out, prompt))
@@ -65,6 +70,8 @@ fn read_plain_cell(screen: &Screen) -> Input {
     let mut lines = Vec::new();
     loop {
         let prompt = if lines.is_empty() { PROMPT } else { CONTINUATION };
+        // Before the prompt, since whoever sees it may interrupt at once.
+        signals::forget_interrupt();
         match read_plain_line(screen, Stream::Err, prompt) {
             Input::Line(line) => lines.push(line),
             Input::End if !lines.is_empty() => break,
@@ -81,8 +88,6 @@ fn read_plain_cell(screen: &Screen) -> Input {
 }
 
 fn read_plain_line(screen: &Screen, stream: Stream, prompt: &str) -> Input {
-    // Before the prompt, since whoever sees it may interrupt at once.
-    signals::forget_interrupt();
     screen.write(stream, prompt);
     screen.flush();
     let input = plain::read_line();

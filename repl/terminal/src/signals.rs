@@ -43,10 +43,19 @@ pub fn aim_at(interrupter: Interrupter) {
 
 /// Interrupts the running cell, as SIGINT does.
 pub fn interrupt_shell() {
-    // SAFETY: the pointer is null or from a box that is never freed.
-    if let Some(interrupter) = unsafe { INTERRUPTER.load(SeqCst).as_ref() } {
+    if let Some(interrupter) = interrupter() {
         interrupter.interrupt();
     }
+}
+
+/// Withdraws an interrupt that the running cell has not answered, and says whether there was one.
+pub fn take_unanswered() -> bool {
+    interrupter().is_some_and(Interrupter::take)
+}
+
+fn interrupter() -> Option<&'static Interrupter> {
+    // SAFETY: the pointer is null or from a box that is never freed.
+    unsafe { INTERRUPTER.load(SeqCst).as_ref() }
 }
 
 /// How many times SIGINT has come.

@@ -6,7 +6,19 @@ use std::sync::Arc;
 
 /// Names one value on each worker of a session. Dropping the last clone frees the values.
 #[derive(Clone)]
-pub struct DRef(Arc<Handle>);
+pub struct DRef(Arc<Handle>, Role);
+
+/// What a [`DRef`]'s values are known to be, without asking the workers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Role {
+    /// Anything.
+    Value,
+    /// Something to call.
+    Function,
+    /// Something with functions to look up.
+    Module,
+}
 
 struct Handle {
     session: Session,
@@ -32,7 +44,18 @@ impl Drop for Handle {
 
 impl DRef {
     pub(crate) fn new(session: &Session, place: Place) -> Self {
-        Self(Arc::new(Handle { session: session.clone(), place }))
+        let role = if matches!(place, Place::Global(_)) { Role::Function } else { Role::Value };
+        Self(Arc::new(Handle { session: session.clone(), place }), role)
+    }
+
+    /// What its values are known to be.
+    pub fn role(&self) -> Role {
+        self.1
+    }
+
+    /// The same values, known to have `role`.
+    pub fn with_role(self, role: Role) -> Self {
+        Self(self.0, role)
     }
 
     /// The session whose workers hold the values.
@@ -56,7 +79,8 @@ impl DRef {
 
     /// The function `name` of the module that this names.
     pub fn get_function(&self, name: &str) -> Result<DRef> {
-        self.session().call("ffi.ModuleGetFunction", &[self.into(), name.into(), false.into()])
+        let args = [self.into(), name.into(), false.into()];
+        Ok(self.session().call_lasting("ffi.ModuleGetFunction", &args)?.with_role(Role::Function))
     }
 
     /// Waits, then returns a copy of one worker's value.

@@ -15,7 +15,7 @@ mod value;
 
 pub use array::{Array, ArrayView, Buffer, Plain};
 pub use collective::{Among, ReduceOp};
-pub use dref::{DRef, Place};
+pub use dref::{DRef, Place, Role};
 pub use dtype::{DType, Device};
 pub use error::{Error, ErrorKind, Facts, Origin, Result};
 pub use interrupt::Interrupt;

@@ -55,6 +55,14 @@ impl Session {
         self.issue(Callee::Global(function), args)
     }
 
+    /// Like [`call`](Self::call), for a function that makes a value from its arguments alone, with
+    /// no collective. While the result is in use, [`restart`](Self::restart) repeats the call on
+    /// the workers that it replaces.
+    pub fn call_lasting(&self, function: &str, args: &[Value]) -> Result<DRef> {
+        self.check_values(args)?;
+        Ok(DRef::new(self, Place::Register(self.0.call_lasting(function, args)?)))
+    }
+
     /// A handle to a global function, or `None` if the workers have none of that name.
     pub fn find_global_func(&self, name: &str) -> Result<Option<DRef>> {
         Ok(self.0.has_function(name)?.then(|| DRef::new(self, Place::Global(name.to_owned()))))
@@ -108,6 +116,11 @@ impl Session {
         self.call("runtime.disco.empty", &[Value::shape(shape), dtype.into()])
     }
 
+    /// A tensor of zeros on every worker, which the others can reach with put, get and signal.
+    pub fn symmetric(&self, shape: &[usize], dtype: DType) -> Result<DRef> {
+        self.call("meshell.symmetric", &[Value::shape(shape), dtype.into()])
+    }
+
     /// A register that holds `None` on every worker, for [`DRef::debug_copy_from`] to fill.
     pub fn nothing(&self) -> Result<DRef> {
         self.call("meshell.identity", &[Value::None])
@@ -133,12 +146,13 @@ impl Session {
     }
 
     /// Chooses the engine for collectives. `devices` is empty, or gives each worker's device.
+    /// If it fails on any worker, all keep the engine that they had.
     pub fn init_ccl(&self, engine: &str, devices: &[usize]) -> Result<()> {
-        let args = [engine.into(), Value::shape(devices)];
-        self.query_all("meshell.init_ccl", &args)?.into_iter().try_for_each(|done| done.map(drop))
+        self.0.init_ccl(engine, devices)
     }
 
-    /// Waits until every worker has run all commands so far. Fails while a worker is lost.
+    /// Waits until every worker has run all commands so far, on its GPUs too. Fails while a worker
+    /// is lost.
     pub fn sync(&self) -> Result<()> {
         self.0.sync()
     }
@@ -159,8 +173,9 @@ impl Session {
         self.status().iter().map(|status| status.pid).collect()
     }
 
-    /// Replaces the lost workers and returns their ids. They get the definitions again, and
-    /// the tensors of which a replica survives; their other values read as errors.
+    /// Replaces the workers that are lost or whose GPU is unusable, and returns their ids. They get
+    /// the engine and the definitions again, and the tensors of which a replica survives; their
+    /// other values read as errors.
     pub fn restart(&self) -> Result<Vec<usize>> {
         self.0.restart()
     }

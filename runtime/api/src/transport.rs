@@ -38,11 +38,11 @@ pub enum Activity {
     Idle,
     /// It is computing.
     Busy,
-    /// It is in a collective that these workers have not reached.
+    /// It is in a collective that these workers have not reached, or waits for a signal.
     Waiting {
         /// Such as `allreduce(sum) float32 (4, 8)`.
         collective: String,
-        /// Ascending worker ids.
+        /// Ascending worker ids. None for a signal, which any worker may send.
         absent: Vec<usize>,
     },
     /// Its process is stopped by a signal or a debugger.
@@ -81,6 +81,9 @@ pub trait Transport: Send + Sync {
     fn set_origin(&self, origin: Origin);
 
     fn call(&self, callee: Callee, args: &[Value]) -> Result<Register>;
+    fn call_lasting(&self, function: &str, args: &[Value]) -> Result<Register> {
+        self.call(Callee::Global(function), args)
+    }
     /// Never waits and never fails: handles call it as they drop.
     fn free(&self, register: Register);
     fn define(&self, name: &str, definition: &Packed) -> Result<()>;
@@ -103,6 +106,13 @@ pub trait Transport: Send + Sync {
         into: &mut [u8],
     ) -> Result<()>;
     fn declare_replicas(&self, register: Register, replicas: Vec<Vec<usize>>);
+
+    fn init_ccl(&self, engine: &str, devices: &[usize]) -> Result<()> {
+        let workers: Vec<usize> = (0..self.info().num_workers).collect();
+        let args = [engine.into(), Value::shape(devices)];
+        let answers = self.query(&workers, "meshell.init_ccl", &args)?;
+        answers.into_iter().try_for_each(|done| done.map(drop))
+    }
 
     fn sync(&self) -> Result<()>;
     fn settle(&self) -> Result<()>;

@@ -17,16 +17,27 @@
 //! ```
 #![warn(missing_docs)]
 
+pub mod codegen;
+pub mod collectives;
+pub mod compute;
 mod gather;
 mod layout;
 mod load;
+pub mod modules;
 mod place;
+mod redistribute;
 mod save;
 mod shard;
+mod shard_loader;
+mod sharded;
+pub mod tvm_ffi;
+pub mod vm;
 
 pub use layout::{Layout, Rules};
 pub use load::RankPattern;
+pub use redistribute::redistribute;
 pub use save::{Savable, save};
+pub use sharded::{GlobalValue, ShardedFunction, ShardedModule};
 
 use meshell_api::{DRef, DTensor, Result, Session};
 use meshell_session::Worker;
@@ -37,6 +48,12 @@ use meshell_tensor::files::Entry;
 pub fn setup(worker: &Worker) {
     shard::register(worker);
     load::register(worker);
+    modules::register(worker);
+    shard_loader::register(worker);
+    compute::register(worker);
+    redistribute::register(worker);
+    sharded::register(worker);
+    vm::register(worker);
 }
 
 /// The ways to make a [`DTensor`].

@@ -119,17 +119,27 @@ fn read_share(worker: &Worker, args: Args) -> Result<Local> {
     let Some(Some(share)) = shares.into_iter().nth(worker.rank()) else { return Ok(Local::None) };
     let (entry, region) = (entries.get(share.entry).ok_or_else(wrong)?, Region(share.region));
     if share.zeros {
-        return Tensor::zeros(entry.dtype()?, &region.shape()).map(Local::Tensor);
+        return Tensor::zeros_at(worker.device(), entry.dtype()?, &region.shape())
+            .map(Local::Tensor);
     }
-    let (mut done, total) = share.progress;
-    let tensor = entry.read_region(&region, &mut |bytes| {
+    let (done, total) = share.progress;
+    let tensor = entry.read_region(&region, &mut reporting(worker, done, total))?;
+    tensor.to_device(worker.device())?.contiguous().map(Local::Tensor)
+}
+
+/// Tells the controller how a read of `total` bytes goes on from `done`.
+pub(crate) fn reporting(
+    worker: &Worker,
+    mut done: u64,
+    total: u64,
+) -> impl FnMut(u64) -> Result<()> {
+    move |bytes| {
         if (done + bytes) / REPORT_EVERY > done / REPORT_EVERY {
             worker.report_progress("loading", done + bytes, total);
         }
         done += bytes;
         Ok(())
-    })?;
-    tensor.contiguous().map(Local::Tensor)
+    }
 }
 
 /// A path with `{rank}` in it, which names one file for each worker. `{rank:03d}` pads with zeros.

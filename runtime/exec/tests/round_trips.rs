@@ -23,17 +23,33 @@ fn types() -> impl Strategy<Value = DTensorType> {
     let choices = prop::collection::vec(0..60usize, 3);
     (prop::collection::vec(0..8usize, 0..4), mesh, ids, choices).prop_map(
         |(shape, mesh, ids, choices)| {
-            let entries =
-                choices[..mesh.len()].iter().map(|choice| match choice % (shape.len() + 2) {
-                    0 => AxisPlacement::Replicate,
-                    1 => AxisPlacement::Partial,
-                    axis => AxisPlacement::Shard(TensorAxis(axis - 2)),
-                });
-            let placement = Placement::new(entries.collect());
-            let mesh = Mesh::with_ids(&mesh, &ids[..mesh.iter().product()]).unwrap();
-            DTensorType::new(&shape, DType::Int32, mesh, placement).unwrap()
+            placed(&shape, Mesh::with_ids(&mesh, &ids[..mesh.iter().product()]).unwrap(), &choices)
         },
     )
+}
+
+fn placed(shape: &[usize], mesh: Mesh, choices: &[usize]) -> DTensorType {
+    let entries = choices[..mesh.ndim()].iter().map(|choice| match choice % (shape.len() + 2) {
+        0 => AxisPlacement::Replicate,
+        1 => AxisPlacement::Partial,
+        axis => AxisPlacement::Shard(TensorAxis(axis - 2)),
+    });
+    DTensorType::new(shape, DType::Int32, mesh, Placement::new(entries.collect())).unwrap()
+}
+
+/// [`numbered`] on the workers, such that no term of a pending sum is zero.
+fn in_terms(session: &Session, ty: &DTensorType) -> DTensor {
+    let (local, workers) = (session.nothing().unwrap(), ty.mesh().device_ids());
+    let last = workers.iter().filter_map(|&worker| ty.term(worker)).max().unwrap() as i32;
+    for &worker in workers {
+        let (shape, mut part) =
+            contents(&numbered(ty).region(&ty.region(worker).unwrap().0).unwrap());
+        let factor = if ty.term(worker) == Some(0) { 1 - 2 * last } else { 2 };
+        part.iter_mut().for_each(|element| *element *= factor);
+        let part = Tensor::from_slice(&part, &shape).unwrap();
+        part.with_view(|view| local.debug_copy_from(worker, view)).unwrap().unwrap();
+    }
+    DTensor { ty: ty.clone(), local }
 }
 
 /// 1, 2, 3, ... so that every element tells where it belongs.
@@ -116,6 +132,20 @@ proptest! {
         let tensor = session.distribute(&numbered(&ty), &layout(&ty)).unwrap();
         check(&tensor, &ty);
         check(&session.from_local(&tensor.local, &layout(&ty)).unwrap(), &ty);
+    }
+
+    #[test]
+    fn redistributing_keeps_the_tensor(from in types(), other in types(), stays: bool, choices: [usize; 3]) {
+        let mesh = if stays { from.mesh() } else { other.mesh() };
+        let to = placed(from.shape(), mesh.clone(), &choices);
+        let session = SESSION.with(Session::clone);
+        let moved = meshell_exec::redistribute(&in_terms(&session, &from), &layout(&to)).unwrap();
+        if to.placement().is_partial() {
+            session.from_local(&moved.local, &layout(&to)).unwrap();
+            assert_eq!(contents(&moved.gather().unwrap()), contents(&numbered(&to)), "{from} to {to}");
+        } else {
+            check(&moved, &to);
+        }
     }
 
     #[test]

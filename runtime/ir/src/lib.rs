@@ -17,18 +17,25 @@
 //! ```
 #![warn(missing_docs)]
 
+mod attr;
+mod encoding;
 mod module;
 mod prim;
 mod print;
 pub mod relax;
+pub mod sharding;
 mod sizes;
 pub mod tir;
+pub mod transform;
 mod types;
+mod vdevice;
 
-pub use module::{Attr, Module};
-pub use prim::{BinaryOp, PrimExpr};
+pub use attr::Attr;
+pub use module::Module;
+pub use prim::{BinaryOp, PrimExpr, Spelling};
 pub use print::ScriptOptions;
-pub use types::{CallableType, DistType, Shape, TensorType, TupleType, Type, VDevice};
+pub use types::{CallableType, DistType, Shape, TensorType, TupleType, Type};
+pub use vdevice::VDevice;
 
 /// The most nodes in one size expression, and the deepest nesting of tuples. Within it, every
 /// walk over the IR can recurse.

@@ -1,19 +1,14 @@
 //! Modules: named functions, and the meshes that they share.
 
-use crate::VDevice;
 use crate::relax::Function;
+use crate::{Attr, VDevice};
 use meshell_api::{Error, Mesh, Result, text};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-/// The value of an attribute.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum Attr {
-    Bool(bool),
-    Int(i64),
-    Str(String),
-}
+/// The entry of [`Module::attrs`] that lists the Relax functions as they were written, where that
+/// is not the order of their names. It decides only how passes number what they add.
+const WRITTEN_ORDER: &str = "meshell.written_order";
 
 /// What `@I.ir_module` makes. Everything is kept, and printed, in the order of its name.
 #[derive(Clone, Debug, Default)]
@@ -31,11 +26,47 @@ pub struct Module {
 }
 
 impl Module {
-    /// The virtual device that a text like `llvm:1` names: the second of that kind.
+    /// Notes the order in which the Relax functions were written.
+    pub fn set_written_order(&mut self, names: &[String]) {
+        match names.is_sorted() {
+            true => self.attrs.remove(WRITTEN_ORDER),
+            false => self.attrs.insert(WRITTEN_ORDER.to_owned(), Attr::Str(names.join(" "))),
+        };
+    }
+
+    /// The attributes that its text states: all but the note of that order.
+    pub fn stated_attrs(&self) -> BTreeMap<String, Attr> {
+        let mut attrs = self.attrs.clone();
+        attrs.remove(WRITTEN_ORDER);
+        attrs
+    }
+
+    /// The Relax functions in the order in which TVM's lowering passes visit them.
+    pub(crate) fn functions_as_written(&self) -> Vec<(&String, &Arc<Function>)> {
+        let order = match self.attrs.get(WRITTEN_ORDER) {
+            Some(Attr::Str(names)) => names,
+            _ => "",
+        };
+        let places: BTreeMap<&str, usize> = order.split(' ').zip(0..).collect();
+        let mut functions: Vec<_> = self.functions.iter().collect();
+        functions.sort_by_key(|(name, _)| places.get(name.as_str()).copied().unwrap_or(usize::MAX));
+        functions
+    }
+
+    /// The virtual device that a text like `llvm:1` names: the second of that kind. The
+    /// `llvm:-1` of a function printed outside its module names the only one.
     pub fn vdevice(&self, reference: &str) -> Result<&VDevice> {
         let mut parts = reference.split(':');
         let (target, place) = (parts.next().unwrap_or(""), parts.next().unwrap_or("0").parse());
-        let found = place.ok().and_then(|place| match target {
+        let is_lone = place == Ok(-1i64);
+        if is_lone && self.vdevices_of(target).count() != 1 {
+            return Err(Error::value(format!(
+                "{reference:?} was printed outside its module, and does not say which device it \
+                 is; print the whole module"
+            )));
+        }
+        let place = if is_lone { Some(0) } else { place.ok().and_then(|at| at.try_into().ok()) };
+        let found = place.and_then(|place: usize| match target {
             "vdevice" => self.vdevices.get(place),
             _ => self.vdevices_of(target).nth(place),
         });
@@ -49,7 +80,7 @@ impl Module {
     }
 
     pub(crate) fn vdevices_of(&self, target: &str) -> impl Iterator<Item = &VDevice> {
-        self.vdevices.iter().filter(move |device| *device.target == *target)
+        self.vdevices.iter().filter(move |device| device.kind() == target)
     }
 
     /// The mesh that a text like `mesh[0]` names.

@@ -13,7 +13,17 @@ pub enum PrimExpr {
     Var(Arc<str>),
     /// An operation, made by [`PrimExpr::binary`].
     #[non_exhaustive]
-    Binary(BinaryOp, Arc<[PrimExpr; 2]>),
+    Binary(BinaryOp, Arc<[PrimExpr; 2]>, Spelling),
+}
+
+/// How an operation prints. It never changes the value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Spelling {
+    /// As in Python.
+    Plain,
+    /// A division as `T.Div(left, right)`.
+    Div,
 }
 
 /// An operation on two integers. Division rounds down, as in Python.
@@ -58,7 +68,9 @@ impl PrimExpr {
         use BinaryOp::{Add, FloorDiv, FloorMod, Max, Min, Mul, Sub};
         use PrimExpr::Int;
         Ok(match (op, left, right) {
-            (FloorDiv | FloorMod, _, Int(0)) => return Err(Error::value("a size divides by zero")),
+            (FloorDiv | FloorMod, _, Int(0)) => {
+                return Err(Error::value("a size divides by zero"));
+            }
             (_, Int(left), Int(right)) => Int(op
                 .apply(left, right)
                 .ok_or_else(|| Error::value("a size does not fit in int64"))?),
@@ -71,13 +83,78 @@ impl PrimExpr {
             (_, left, right) if left.node_count() + right.node_count() >= MAX_NESTING => {
                 return Err(Error::value(format!("a size has more than {MAX_NESTING} terms")));
             }
-            (_, left, right) => Self::Binary(op, Arc::new([left, right])),
+            (_, left, right) => Self::Binary(op, Arc::new([left, right]), Spelling::Plain),
+        })
+    }
+
+    /// `T.Div(left, right)`, which rounds towards zero. Fails unless that is `left // right`
+    /// for all sizes.
+    pub fn truncating_div(left: Self, right: Self) -> Result<Self> {
+        if let (&Self::Int(left), &Self::Int(right)) = (&left, &right)
+            && let Some(quotient) = left.checked_div(right)
+        {
+            return Ok(Self::Int(quotient));
+        }
+        if left.may_be_negative() || right.may_be_negative() {
+            return Err(Error::value(format!(
+                "T.Div({left}, {right}) may divide a negative size; write //, which rounds down"
+            )));
+        }
+        let is_kept = right != Self::Int(1);
+        Ok(match Self::binary(BinaryOp::FloorDiv, left, right)? {
+            Self::Binary(op, operands, _) if is_kept => Self::Binary(op, operands, Spelling::Div),
+            folded => folded,
+        })
+    }
+
+    /// As [`binary`](Self::binary), with `spelling` if that keeps the value.
+    pub(crate) fn spelled(
+        op: BinaryOp,
+        left: Self,
+        right: Self,
+        spelling: Spelling,
+    ) -> Result<Self> {
+        match (op, spelling) {
+            (BinaryOp::FloorDiv, Spelling::Div)
+                if !left.may_be_negative() && !right.may_be_negative() =>
+            {
+                Self::truncating_div(left, right)
+            }
+            _ => Self::binary(op, left, right),
+        }
+    }
+
+    fn may_be_negative(&self) -> bool {
+        match self {
+            Self::Int(value) => *value < 0,
+            Self::Var(_) => false,
+            Self::Binary(op, operands, _) => {
+                *op == BinaryOp::Sub || operands.iter().any(Self::may_be_negative)
+            }
+        }
+    }
+
+    /// Its value, or `None` if `value_of` lacks one of its symbolic sizes.
+    pub fn evaluate(&self, value_of: &dyn Fn(&str) -> Option<i64>) -> Result<Option<i64>> {
+        Ok(match self {
+            Self::Int(value) => Some(*value),
+            Self::Var(name) => value_of(name),
+            Self::Binary(op, sides, _) => {
+                match (sides[0].evaluate(value_of)?, sides[1].evaluate(value_of)?) {
+                    (Some(left), Some(right)) => {
+                        Self::binary(*op, Self::Int(left), Self::Int(right))?.evaluate(value_of)?
+                    }
+                    _ => None,
+                }
+            }
         })
     }
 
     fn node_count(&self) -> usize {
         match self {
-            Self::Binary(_, operands) => 1 + operands.iter().map(Self::node_count).sum::<usize>(),
+            Self::Binary(_, operands, _) => {
+                1 + operands.iter().map(Self::node_count).sum::<usize>()
+            }
             _ => 1,
         }
     }
@@ -87,7 +164,7 @@ impl PrimExpr {
         match self {
             Self::Int(_) => vec![],
             Self::Var(name) => vec![name],
-            Self::Binary(_, operands) => operands.iter().flat_map(Self::vars).collect(),
+            Self::Binary(_, operands, _) => operands.iter().flat_map(Self::vars).collect(),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Algebra on symbolic sizes: substituting, simplifying and comparing them.
 
-use crate::{BinaryOp, MAX_NESTING, PrimExpr};
+use crate::{BinaryOp, MAX_NESTING, PrimExpr, Spelling};
 use meshell_api::Result;
 
 /// A sum of products, in order of first appearance. A factor is anything but `+`, `-` and `*`.
@@ -13,14 +13,14 @@ impl Polynomial {
         let mut sum = Self::default();
         match size {
             PrimExpr::Int(value) => sum.add(vec![], *value)?,
-            PrimExpr::Binary(op @ (BinaryOp::Add | BinaryOp::Sub), operands) => {
+            PrimExpr::Binary(op @ (BinaryOp::Add | BinaryOp::Sub), operands, _) => {
                 sum = Self::of(&operands[0])?;
                 let sign = if *op == BinaryOp::Add { 1 } else { -1 };
                 for (factors, scale) in Self::of(&operands[1])?.0 {
                     sum.add(factors, scale.checked_mul(sign)?)?;
                 }
             }
-            PrimExpr::Binary(BinaryOp::Mul, operands) => {
+            PrimExpr::Binary(BinaryOp::Mul, operands, _) => {
                 let right = Self::of(&operands[1])?;
                 for (factors, scale) in Self::of(&operands[0])?.0 {
                     for (more, by) in &right.0 {
@@ -83,10 +83,15 @@ pub(crate) fn simplified(size: PrimExpr) -> PrimExpr {
     Polynomial::of(&size).and_then(Polynomial::expr).unwrap_or(size)
 }
 
+/// `left / right`, if that is a whole number whatever the variables are.
+pub(crate) fn exact_quotient(left: &PrimExpr, right: &PrimExpr) -> Option<PrimExpr> {
+    Polynomial::of(left)?.divided(&Polynomial::of(right)?)?.expr()
+}
+
 /// `left // right`, cancelling what divides exactly.
 pub(crate) fn quotient(left: PrimExpr, right: PrimExpr) -> Result<PrimExpr> {
-    let exact = || Polynomial::of(&left)?.divided(&Polynomial::of(&right)?)?.expr();
-    exact().map_or_else(|| PrimExpr::binary(BinaryOp::FloorDiv, simplified(left), right), Ok)
+    exact_quotient(&left, &right)
+        .map_or_else(|| PrimExpr::binary(BinaryOp::FloorDiv, simplified(left), right), Ok)
 }
 
 /// Whether two sizes are equal, or `None` if that depends on their variables.
@@ -94,7 +99,11 @@ pub(crate) fn equal(left: &PrimExpr, right: &PrimExpr) -> Option<bool> {
     if left == right {
         return Some(true);
     }
-    let difference = PrimExpr::binary(BinaryOp::Sub, left.clone(), right.clone()).ok()?;
+    let [left, right] = [left, right].map(|size| match size {
+        PrimExpr::Binary(op, sides, _) => PrimExpr::Binary(*op, sides.clone(), Spelling::Plain),
+        other => other.clone(),
+    });
+    let difference = PrimExpr::binary(BinaryOp::Sub, left, right).ok()?;
     match simplified(difference) {
         PrimExpr::Int(difference) => Some(difference == 0),
         _ => None,
@@ -108,9 +117,9 @@ pub(crate) fn substituted(
 ) -> Option<PrimExpr> {
     match size {
         PrimExpr::Var(name) => value_of(name),
-        PrimExpr::Binary(op, operands) => {
+        PrimExpr::Binary(op, operands, spelling) => {
             let [left, right] = operands.each_ref().map(|side| substituted(side, value_of));
-            PrimExpr::binary(*op, left?, right?).ok()
+            PrimExpr::spelled(*op, left?, right?, *spelling).ok()
         }
         other => Some(other.clone()),
     }

@@ -1,6 +1,6 @@
 //! The types of Relax values.
 
-use crate::{MAX_NESTING, PrimExpr, sizes};
+use crate::{MAX_NESTING, PrimExpr, VDevice, sizes};
 use meshell_api::{DTensorType, DType, Error, Mesh, Placement, Result};
 use std::sync::Arc;
 
@@ -79,6 +79,14 @@ impl TensorType {
     /// A tensor on no particular device.
     pub fn new(shape: Shape, dtype: Option<DType>) -> Self {
         Self { shape, dtype, vdevice: None }
+    }
+
+    fn join(&self, other: &Self) -> Self {
+        Self {
+            shape: self.shape.join(&other.shape),
+            dtype: self.dtype.filter(|_| self.dtype == other.dtype),
+            vdevice: self.vdevice.clone().filter(|_| self.vdevice == other.vdevice),
+        }
     }
 
     fn includes(&self, other: &Self) -> bool {
@@ -195,17 +203,6 @@ impl CallableType {
     }
 }
 
-/// A virtual device: an entry of a module's `"vdevice"` list.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct VDevice {
-    /// The kind of target, such as `llvm`.
-    pub target: Arc<str>,
-    /// Which device of that kind.
-    pub id: i64,
-    /// The memory scope, such as `global`.
-    pub scope: Arc<str>,
-}
-
 impl Type {
     /// Whether every value of type `other` also has this type.
     pub fn includes(&self, other: &Self) -> bool {
@@ -231,11 +228,12 @@ impl Type {
             _ if self.includes(other) => self.clone(),
             _ if other.includes(self) => other.clone(),
             (Self::Shape(a), Self::Shape(b)) => Self::Shape(a.join(b)),
-            (Self::Tensor(a), Self::Tensor(b)) => Self::Tensor(TensorType {
-                shape: a.shape.join(&b.shape),
-                dtype: a.dtype.filter(|_| a.dtype == b.dtype),
-                vdevice: a.vdevice.clone().filter(|_| a.vdevice == b.vdevice),
-            }),
+            (Self::Tensor(a), Self::Tensor(b)) => Self::Tensor(a.join(b)),
+            (Self::DTensor(a), Self::DTensor(b))
+                if (&a.mesh, &a.placement) == (&b.mesh, &b.placement) =>
+            {
+                Self::DTensor(DistType { tensor: a.tensor.join(&b.tensor), ..a.clone() })
+            }
             (Self::Tuple(a), Self::Tuple(b)) if a.fields.len() == b.fields.len() => {
                 let fields = a.fields().iter().zip(b.fields()).map(|(a, b)| a.join(b));
                 TupleType::new(fields.collect()).map_or(Self::Any, Self::Tuple)
@@ -254,6 +252,25 @@ impl Type {
         match self {
             Self::Tensor(tensor) | Self::DTensor(DistType { tensor, .. }) => Some(tensor),
             _ => None,
+        }
+    }
+
+    /// The types of the tensors in a value of this type, with tuples flattened.
+    pub fn tensors(&self) -> Vec<&Self> {
+        match self {
+            Self::Tuple(tuple) => tuple.fields().iter().flat_map(Self::tensors).collect(),
+            _ => self.tensor().map(|_| self).into_iter().collect(),
+        }
+    }
+
+    /// With each of its [`tensors`](Self::tensors) replaced, in order.
+    pub fn map_tensors(&self, map: &mut dyn FnMut(&TensorType) -> Result<Self>) -> Result<Self> {
+        match self {
+            Self::Tuple(tuple) => {
+                let fields = tuple.fields().iter().map(|field| field.map_tensors(map));
+                TupleType::new(fields.collect::<Result<_>>()?).map(Self::Tuple)
+            }
+            _ => self.tensor().map_or_else(|| Ok(self.clone()), map),
         }
     }
 

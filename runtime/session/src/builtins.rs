@@ -2,8 +2,8 @@
 //! the handles need.
 
 use crate::collective::Collective;
-use crate::worker::{Args, Fault, Local, Object, Worker, not_a_module};
-use crate::{os, slicing, summary};
+use crate::worker::{Args, DIAGNOSE, Fault, INIT_CCL, Local, Object, Worker, not_a_module};
+use crate::{one_sided, os, slicing, summary};
 use meshell_api::{Among, Device, Error, ErrorKind, ReduceOp, Result, text};
 use meshell_tensor::Tensor;
 use std::rc::Rc;
@@ -18,10 +18,12 @@ pub fn register(worker: &Worker) {
     worker.register("runtime.disco.empty", 5, empty);
     worker.define("ffi.ModuleGetFunction", Rc::new(ModuleGetFunction));
     worker.register("meshell.identity", 1, |_, args| Ok(args.get(0).clone()));
-    worker.register("meshell.init_ccl", 2, init_ccl);
+    worker.register(INIT_CCL, 2, Worker::init_ccl);
+    worker.register(DIAGNOSE, 0, Worker::diagnose_device);
     worker.register("meshell.function_names", 0, |worker, _| {
         Ok(Local::Tuple(worker.function_names().into_iter().map(Local::Str).collect()))
     });
+    worker.register(one_sided::FUNCTION, 2, one_sided::on_worker);
     worker.register(slicing::FUNCTION, 2, slicing::on_worker);
     worker.register(summary::FUNCTION, 2, summary::on_worker);
     worker.register(summary::SKETCH_FUNCTION, 2, summary::sketch_on_worker);
@@ -35,9 +37,12 @@ fn register_facts(worker: &Worker) {
         Ok(Local::Int(worker.world_size() as i64))
     });
     worker.register("runtime.disco.device", 0, |worker, _| Ok(Local::Device(worker.device())));
-    worker.register("runtime.disco.compiled_ccl", 0, |_, _| Ok(Local::Str(ENGINE.to_owned())));
-    // CPU work is done when its command is.
-    worker.register("runtime.disco.sync_worker", 0, |_, _| Ok(Local::None));
+    worker.register("runtime.disco.compiled_ccl", 0, |worker, _| {
+        Ok(Local::Str(worker.compiled_ccl()))
+    });
+    worker.register("runtime.disco.sync_worker", 0, |worker, _| {
+        worker.wait_for_devices().map(|()| Local::None)
+    });
     worker.register("runtime.disco.bind_worker_to_cpu_core", 1, |worker, args| {
         let cores = args.sizes(0, "cores")?;
         let core = *cores.get(worker.rank()).ok_or_else(|| {
@@ -54,42 +59,26 @@ fn register_facts(worker: &Worker) {
     });
 }
 
-fn init_ccl(worker: &Worker, args: Args) -> Result<Local> {
-    let devices = args.sizes(1, "devices")?.len();
-    match args.str(0, "ccl")? {
-        ENGINE if devices == 0 || devices == worker.world_size() => Ok(Local::None),
-        ENGINE => Err(Error::value(format!(
-            "give no device or one for each of the {} workers, not {devices}",
-            worker.world_size()
-        ))),
-        name @ ("nccl" | "rccl" | "mpi") => Err(Error::runtime(format!(
-            "the {name} back end is not in this version of meshell; there is only \"{ENGINE}\""
-        ))),
-        name => Err(Error::value(format!("unknown back end {name:?}; there is only \"{ENGINE}\""))),
-    }
-}
-
 /// Disco leaves the elements undefined. Zeros cost little, and keep sittings repeatable.
 fn empty(worker: &Worker, args: Args) -> Result<Local> {
     let (shape, dtype) = (args.sizes(0, "shape")?, args.dtype(1, "dtype")?);
-    match args.get(2) {
-        Local::None | Local::Device(Device::Cpu(_)) => {}
-        Local::Device(device) => {
-            return Err(Error::value(format!("this session's workers have no device {device}")));
-        }
+    let device = match args.get(2) {
+        Local::None => worker.device(),
+        Local::Device(Device::Cpu(_)) => worker.host(),
+        Local::Device(device) => *device,
         other => {
             return Err(Error::wrong_type(format!(
                 "device must be a Device, not {}",
                 other.type_name()
             )));
         }
-    }
+    };
     let roots_apart =
         if args.flag(4, "in_group", true)? { worker.group_size() } else { worker.world_size() };
     if args.flag(3, "worker0_only", false)? && !worker.rank().is_multiple_of(roots_apart) {
         return Ok(Local::None);
     }
-    Tensor::zeros(dtype, &shape).map(Local::Tensor)
+    Tensor::zeros_at(device, dtype, &shape).map(Local::Tensor)
 }
 
 /// Disco's `in_group`, or a tuple of the sets of workers.

@@ -25,6 +25,7 @@ mod controller;
 mod launch;
 mod mailbox;
 mod observer;
+mod one_sided;
 mod os;
 mod shared;
 mod slicing;
@@ -33,14 +34,15 @@ mod wire;
 mod worker;
 
 pub use builtins::ENGINE;
-pub use collective::Collective;
+pub use collective::{Collective, Engine, Job, Members};
 pub use launch::{SessionBuilder, worker_hook};
 pub use observer::{Observer, Waiting};
+pub use one_sided::OneSided;
 pub use shared::MAX_WORKERS;
 pub use slicing::fetch_indexed;
 pub use summary::{SketchRequest, Summary, TensorSummary, sketch, summarize};
 pub use wire::Stream;
-pub use worker::{Args, Fault, FaultFacts, Local, Object, Parcel, Setup, Worker};
+pub use worker::{Args, BackEnd, Fault, FaultFacts, Local, Object, Parcel, Setup, Worker};
 
 /// Gathers the workers that have the same thing, in order of first appearance.
 pub fn group_workers<T: PartialEq>(

@@ -133,6 +133,13 @@ pub enum Action {
         args: Vec<Wire>,
         result: RegisterId,
     },
+    /// A call that only these workers make, to get back what they lost.
+    Repeat {
+        workers: Vec<usize>,
+        callee: Wire,
+        args: Vec<Wire>,
+        result: RegisterId,
+    },
     Free(Vec<RegisterId>),
     Define {
         workers: Vec<usize>,
@@ -155,6 +162,8 @@ pub enum Action {
     Written {
         complete: bool,
     },
+    /// Finished once the work queued on the worker's GPUs is.
+    Wait,
     Nothing,
 }
 
@@ -236,4 +245,11 @@ pub enum Stall {
         refused: bool,
     },
     PeerLost(usize),
+    /// Another rank's engine failed.
+    Aborted(String),
+    /// Nobody could send the signal for `wait`.
+    Unsignalled {
+        wait: String,
+        report: String,
+    },
 }

@@ -30,7 +30,7 @@ pub fn concatenate(tensors: &[Tensor], axis: Option<isize>) -> Result<Tensor> {
             dtypes.push(tensor.dtype);
         }
     }
-    let joined = Tensor::empty(common_dtype(&dtypes), &shape)?.with_device(first.device);
+    let joined = first.empty_beside(common_dtype(&dtypes), &shape)?;
     let mut start = 0;
     for tensor in tensors {
         pace(VIEW_COST)?;

@@ -92,8 +92,15 @@ impl Tensor {
 
     /// Calls `visit` with the elements in row-major order, a piece at a time, with no full copy.
     pub fn for_each_chunk(&self, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        if self.accelerator().is_some() {
+            return self.for_each_piece(&mut |piece| piece.host_chunks(&mut visit));
+        }
+        self.host_chunks(&mut visit)
+    }
+
+    fn host_chunks(&self, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
         if !self.is_contiguous() {
-            return stream::scan(self, self.dtype, &mut visit);
+            return stream::scan(self, self.dtype, visit);
         }
         self.with_bytes(|bytes| {
             bytes
@@ -102,15 +109,16 @@ impl Tensor {
         })?
     }
 
-    /// Calls `read` with the tensor as an array, copying it first if it is not contiguous.
+    /// Calls `read` with the tensor as an array, copying it first unless it is contiguous on the host.
     pub fn with_view<R>(&self, read: impl FnOnce(ArrayView) -> R) -> Result<R> {
-        self.with_bytes(|bytes| ArrayView::from_bytes(self.dtype, &self.shape, bytes).map(read))?
+        self.to_host()?
+            .with_bytes(|bytes| ArrayView::from_bytes(self.dtype, &self.shape, bytes).map(read))?
     }
 
     /// The elements in row-major order, converted to `T` as by `astype`.
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
         let mut values = checked_vec(self.size())?;
-        stream::scan(self, T::DTYPE, &mut |block| {
+        stream::scan(&self.to_host()?, T::DTYPE, &mut |block| {
             values.extend_from_slice(element::typed(block));
             Ok(())
         })?;
@@ -120,7 +128,7 @@ impl Tensor {
     /// The elements in row-major order.
     pub fn to_scalars(&self) -> Result<Vec<Scalar>> {
         let mut values = checked_vec(self.size())?;
-        stream::scan(self, self.dtype, &mut |block| {
+        stream::scan(&self.to_host()?, self.dtype, &mut |block| {
             let elements = block.chunks_exact(self.dtype.size());
             values.extend(elements.map(|bytes| element::decode(self.dtype, bytes)));
             Ok(())
@@ -140,7 +148,7 @@ impl Tensor {
 
     /// A contiguous copy in `dtype`. Floats truncate and integers wrap, as asked.
     pub fn astype(&self, dtype: DType) -> Result<Self> {
-        let converted = Self::empty(dtype, &self.shape)?.with_device(self.device);
+        let converted = self.empty_beside(dtype, &self.shape)?;
         if converted.overwrite(self)? && self.dtype.is_float() {
             warn(Warning::InvalidCast(dtype));
         }
@@ -152,7 +160,8 @@ impl Tensor {
         if dtype == self.dtype { Ok(self.clone()) } else { self.astype(dtype) }
     }
 
-    /// `self[...] = source`: broadcasts and converts, and the two may overlap.
+    /// `self[...] = source`: broadcasts and converts, and the two may overlap or be on
+    /// different devices.
     pub fn copy_from(&self, source: &Self) -> Result<()> {
         if self.overwrite(&source.assignable_to(&self.shape)?)? {
             warn(if source.dtype.is_float() {
@@ -186,7 +195,10 @@ impl Tensor {
     }
 
     /// Says whether a value did not fit.
-    fn overwrite(&self, source: &Self) -> Result<bool> {
+    pub(crate) fn overwrite(&self, source: &Self) -> Result<bool> {
+        if let Some(accelerator) = self.accelerator().or(source.accelerator()) {
+            return self.overwrite_through(accelerator, source);
+        }
         let alike = self.dtype == source.dtype && self.shape == source.shape;
         if alike && self.is_contiguous() && !self.shares_storage(source) {
             return self.with_bytes_mut(|bytes| source.copy_to_bytes(bytes))?.map(|()| false);

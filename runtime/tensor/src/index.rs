@@ -1,5 +1,6 @@
 //! Subscripts. Integers, slices, new axes and the ellipsis give views; arrays give copies.
 
+use crate::device_index::pick;
 use crate::element::{Bool, match_size, typed, typed_mut};
 use crate::shape::{Dims, byte_size, compact, index_error, resolve_index};
 use crate::stream::{self, Cursor, Port};
@@ -75,7 +76,10 @@ impl Tensor {
         let Selection { view, offsets, at } = self.select(indices)?;
         let Some(offsets) = offsets else { return Ok(view) };
         let shape = [&view.shape[..at], &offsets.shape, &view.shape[at..]].concat();
-        let result = Self::empty(self.dtype, &shape)?.with_device(self.device);
+        let result = self.empty_beside(self.dtype, &shape)?;
+        if let Some(accelerator) = self.accelerator() {
+            return pick(accelerator, (&view, at), &offsets, &result, false).map(|()| result);
+        }
         let mut places = Places::new(&view, &offsets, at, &shape)?;
         let _loan = self.storage.lend()?;
         let origin = self.storage.as_ptr();
@@ -96,10 +100,13 @@ impl Tensor {
         let Some(offsets) = offsets else { return view.copy_from(source) };
         let shape = [&view.shape[..at], &offsets.shape, &view.shape[at..]].concat();
         let mut source = source.assignable_to(&shape)?;
-        if source.dtype != self.dtype || source.shares_storage(self) {
-            let private = Self::empty(self.dtype, &source.shape)?;
+        if source.dtype != self.dtype || source.shares_storage(self) || !source.is_beside(self) {
+            let private = self.empty_beside(self.dtype, &source.shape)?;
             private.copy_from(&source)?;
             source = private;
+        }
+        if let Some(accelerator) = self.accelerator() {
+            return pick(accelerator, (&view, at), &offsets, &source.broadcast_to(&shape)?, true);
         }
         let mut places = Places::new(&view, &offsets, at, &shape)?;
         let _loan = self.storage.lend_mut()?;
@@ -155,9 +162,11 @@ impl Tensor {
                     axis += spare;
                 }
                 Index::Array(mask) if mask.dtype == DType::Bool => {
-                    terms.push(self.mask_offsets(axis, mask)?);
+                    terms.push(self.mask_offsets(axis, &mask.to_host()?)?);
                 }
-                Index::Array(positions) => terms.push(self.position_offsets(axis, positions)?),
+                Index::Array(positions) => {
+                    terms.push(self.position_offsets(axis, &positions.to_host()?)?)
+                }
             }
             axis += index.axes_used();
         }

@@ -1,13 +1,20 @@
-//! Host tensors with NumPy's semantics, their CPU kernels, and tensor files.
+//! Tensors with NumPy's semantics, their CPU kernels, and tensor files.
 //!
 //! A [`Tensor`] is a strided view of a [`Storage`]. Both belong to one thread, and so do the
 //! allocator, the interrupt hook and the arithmetic warnings. Whatever takes long works in
 //! blocks and stops with an `Interrupted` error when the hook says so.
+//!
+//! A storage is in the host's memory or an [`Accelerator`]'s. Views, copies, conversions, printing
+//! and statistics work on both; the other kernels refuse a device's tensors.
 #![warn(missing_docs)]
 
+mod accelerator;
 mod arrange;
 mod copy;
 mod create;
+mod device;
+mod device_index;
+mod devices;
 mod element;
 pub mod files;
 mod float8;
@@ -15,6 +22,7 @@ mod index;
 mod interrupt;
 mod linalg;
 mod memory;
+pub mod nn;
 mod print;
 mod promote;
 mod random;
@@ -30,8 +38,13 @@ mod ufunc;
 mod view;
 mod warnings;
 
+pub use accelerator::{Accelerator, DeviceMemory, Grid, KernelId};
 pub use arrange::{PadMode, concatenate, stack};
 pub use copy::copy_bytes;
+pub use devices::{
+    accelerator, close_accelerators, device_bytes, device_uses, has_used_devices,
+    open_accelerators, set_accelerator_opener,
+};
 pub use element::Element;
 pub use index::{Index, Slice};
 pub use interrupt::{check_interrupt, set_thread_interrupt};

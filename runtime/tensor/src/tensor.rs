@@ -52,9 +52,10 @@ impl Tensor {
         Self { storage, device, dtype, writable: true, shape: shape.into(), strides, offset: 0 }
     }
 
-    /// The same view under another device label.
+    /// The same view under another device label. It moves nothing, so a tensor that an
+    /// accelerator holds keeps its device: see [`Tensor::to_device`].
     pub fn with_device(self, device: Device) -> Self {
-        Self { device, ..self }
+        if self.accelerator().is_some() { self } else { Self { device, ..self } }
     }
 
     /// The same view, refusing writes.
@@ -149,8 +150,12 @@ impl Tensor {
         first * size..(last + 1) * size
     }
 
-    /// The address of the first element, valid while the storage lives.
+    /// The address of the first element, valid while the storage lives. It is null if a device
+    /// holds the tensor.
     pub fn as_ptr(&self) -> *const u8 {
+        if self.accelerator().is_some() {
+            return std::ptr::null();
+        }
         let offset = if self.shape.contains(&0) { 0 } else { self.offset };
         self.storage.as_ptr().wrapping_offset(offset * self.dtype.size() as isize)
     }
@@ -172,6 +177,7 @@ impl Tensor {
 
     /// Calls `read` with the elements in row-major order, copying them first if they are not.
     pub fn with_bytes<R>(&self, read: impl FnOnce(&[u8]) -> R) -> Result<R> {
+        self.check_on_host()?;
         let dense = self.contiguous()?;
         let _loan = dense.storage.lend()?;
         // SAFETY: contiguous elements are inside the storage, and the loan keeps writers away.
@@ -182,6 +188,7 @@ impl Tensor {
     /// copy, which is then written back.
     pub fn with_bytes_mut<R>(&self, write: impl FnOnce(&mut [u8]) -> R) -> Result<R> {
         self.check_writable()?;
+        self.check_on_host()?;
         let dense = self.contiguous()?;
         let loan = dense.storage.lend_mut()?;
         // SAFETY: contiguous elements are inside the storage, and the loan is exclusive.
@@ -214,7 +221,7 @@ impl Tensor {
         if self.size() != 1 {
             return Err(Error::value("can only convert an array of size 1 to a Python scalar"));
         }
-        self.with_bytes(|bytes| element::decode(self.dtype, bytes))
+        self.to_host()?.with_bytes(|bytes| element::decode(self.dtype, bytes))
     }
 }
 

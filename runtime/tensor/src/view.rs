@@ -10,7 +10,10 @@ impl Tensor {
     /// Whether each element of the two is in the same place.
     pub(crate) fn same_places(&self, other: &Self) -> bool {
         let mut axes = self.shape.iter().zip(self.strides.iter().zip(&other.strides));
-        self.as_ptr() == other.as_ptr()
+        self.shares_storage(other)
+            && (self.size() == 0
+                || self.offset * self.dtype.size() as isize
+                    == other.offset * other.dtype.size() as isize)
             && self.dtype.size() == other.dtype.size()
             && self.shape == other.shape
             && axes.all(|(&extent, (ours, theirs))| extent == 1 || ours == theirs)
@@ -244,7 +247,11 @@ impl Tensor {
         for axis in (0..last).filter(|&axis| self.shape[axis] > 1) {
             view.strides[axis] = rescale(self.strides[axis]).ok_or_else(misaligned)?;
         }
-        let aligned = self.storage.as_ptr().addr().is_multiple_of(dtype.size());
+        let aligned = self
+            .storage
+            .device_address()
+            .unwrap_or(self.storage.as_ptr().addr() as u64)
+            .is_multiple_of(dtype.size() as u64);
         view.offset = rescale(self.offset).filter(|_| aligned).ok_or_else(misaligned)?;
         byte_size(dtype, &view.shape)?;
         Ok(view)

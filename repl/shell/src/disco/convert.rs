@@ -5,13 +5,15 @@
 
 use super::DRefObject;
 use super::shape::ShapeObject;
+use crate::compile::ExecutableObject;
 use crate::dtensor::DTensorObject;
 use crate::errors::raise;
+use crate::gpu::kernel::{Kernel, KernelObject};
 use crate::numpy::{
     DTypeObject, DeviceObject, as_scalar, as_tensor, dtype_value, generator, generator_state,
     number_value, tensor_or_scalar, tensor_value,
 };
-use crate::script::{MeshObject, PlacementObject, TypeObject};
+use crate::script::{MeshObject, ModuleObject, PlacementObject, TypeObject};
 use meshell_api::{Mesh, Packed, Value as Remote};
 use meshell_lang::prelude::*;
 use meshell_session::Local;
@@ -21,7 +23,12 @@ use meshell_tensor::Tensor;
 pub const DEEPEST_TUPLE: usize = 16;
 
 /// The kinds of packed value. The first is the evaluator's own; the others are host objects.
-pub const KINDS: [&str; 8] = [CELL_VALUE, GENERATOR, TYPE, SCALAR, MESH, PLACEMENT, PATH, MEMBER];
+pub const KINDS: [&str; 11] = [
+    CELL_VALUE, GENERATOR, TYPE, SCALAR, MESH, PLACEMENT, PATH, MEMBER, EXECUTABLE, MODULE, KERNEL,
+];
+const EXECUTABLE: &str = "executable";
+const KERNEL: &str = "CUDA kernel";
+const MODULE: &str = "IRModule";
 const CELL_VALUE: &str = "cell value";
 const SCALAR: &str = "NumPy scalar";
 const MESH: &str = "mesh";
@@ -62,6 +69,24 @@ pub fn plain(value: &Value) -> Option<Local> {
     })
 }
 
+/// The inverse of [`plain`], also for tuples. `object` converts functions and objects.
+pub fn from_local(local: &Local, object: &dyn Fn(&Local) -> Value) -> Value {
+    match local {
+        Local::None => Value::None,
+        Local::Bool(flag) => (*flag).into(),
+        Local::Int(int) => (*int).into(),
+        Local::Float(float) => (*float).into(),
+        Local::Str(text) => text.as_str().into(),
+        Local::Bytes(bytes) => Value::bytes(bytes.as_slice()),
+        Local::Shape(extents) => Value::object(ShapeObject(extents.clone())),
+        Local::DType(dtype) => dtype_value(*dtype),
+        Local::Device(device) => Value::object(DeviceObject(*device)),
+        Local::Tensor(tensor) => tensor_value(tensor.clone()),
+        Local::Tuple(items) => Value::tuple(items.iter().map(|item| from_local(item, object))),
+        Local::Function(_) | Local::Object(_) => object(local),
+    }
+}
+
 /// As in TVM, a NumPy scalar that is passed or returned becomes a Python number.
 pub fn unboxed(value: &Value) -> Value {
     as_scalar(value).map_or_else(|| value.clone(), |(_, number)| number_value(number))
@@ -94,6 +119,20 @@ pub fn pack(interp: &Interp, value: &Value) -> Result<Package> {
     if let Some(state) = generator_state(value) {
         let bytes = postcard::to_stdvec(&state).map_err(|error| value_error(error.to_string()))?;
         return Ok(Package { bytes, ..package(GENERATOR, vec![])? });
+    }
+    if let Some(executable) = value.downcast::<ExecutableObject>() {
+        let bytes = executable.exported.to_bytes().map_err(raise)?;
+        return Ok(Package { bytes, ..package(EXECUTABLE, vec![])? });
+    }
+    if let Some(KernelObject(kernel)) = value.downcast() {
+        return Ok(Package {
+            bytes: kernel.to_bytes().map_err(raise)?,
+            ..package(KERNEL, vec![])?
+        });
+    }
+    if let Some(ModuleObject(module)) = value.downcast() {
+        let bytes = module.borrow().to_bytes().map_err(raise)?;
+        return Ok(Package { bytes, ..package(MODULE, vec![])? });
     }
     if let Some(TypeObject(ty)) = value.downcast() {
         let text = Value::from(interp.repr(value)?);
@@ -154,6 +193,12 @@ pub fn unpack(interp: &Interp, kind: &str, bytes: &[u8], parts: &[Value]) -> Res
         (GENERATOR, _) => postcard::from_bytes(bytes)
             .map(generator)
             .map_err(|error| value_error(error.to_string())),
+        (EXECUTABLE, _) => ExecutableObject::from_bytes(bytes),
+        (KERNEL, _) => Ok(Value::object(KernelObject(Kernel::from_bytes(bytes).map_err(raise)?))),
+        (MODULE, _) => {
+            let module = meshell_ir::Module::from_bytes(bytes).map_err(raise)?;
+            Ok(Value::object(ModuleObject(module.into())))
+        }
         (TYPE, [text]) => read_type(interp, text),
         (PATH, _) => interp.call(&member("pathlib", "Path")?, parts),
         (MEMBER, [module, name]) => member(interp.extract(module)?, interp.extract(name)?),

@@ -1,6 +1,7 @@
 //! The `tests.disco` functions and their kin, which Disco's examples call.
 
 use meshell_api::{DType, Error, Result};
+use meshell_exec::compute::Operation;
 use meshell_session::{Args, ENGINE, Fault, Local, Object, Worker};
 use meshell_tensor::{BinaryOp, Operand, Scalar, Tensor, binary};
 use std::rc::Rc;
@@ -14,10 +15,15 @@ pub fn register(worker: &Worker) {
         Local::Float(x) => Ok(Local::Float(x + 0.5)),
         _ => Ok(Local::Float(args.int(0, "x")? as f64 + 0.5)),
     });
-    worker.register("tests.disco.add_one_tensor", 1, |_, args| {
-        let x = Operand::from(args.tensor(0, "x")?.clone());
-        binary(BinaryOp::Add, &x, Operand::from(Scalar::Int(1))).map(Local::Tensor)
-    });
+    for name in ["tests.disco.add_one_tensor", "tests.disco.add_one_ndarray"] {
+        worker.register(name, 1, |_, args| {
+            let x = args.tensor(0, "x")?;
+            match x.accelerator() {
+                Some(_) => Operation::named("add")?.run(&[Local::Tensor(x.clone()), Local::Int(1)]),
+                None => binary(BinaryOp::Add, x, Operand::from(Scalar::Int(1))).map(Local::Tensor),
+            }
+        });
+    }
     for name in ["tests.disco.str", "tests.disco.str_obj"] {
         worker.register(name, 1, |_, args| Ok(Local::Str(format!("{}_suffix", args.str(0, "x")?))));
     }
@@ -77,7 +83,7 @@ impl Object for WeightSource {
         "fget_item".to_owned()
     }
 
-    fn call(&self, _: &Worker, args: &[Local]) -> Result<Local, Fault> {
-        Ok(Local::Tensor(Self::weight(Args(args))?))
+    fn call(&self, worker: &Worker, args: &[Local]) -> Result<Local, Fault> {
+        Ok(Local::Tensor(Self::weight(Args(args))?.to_device(worker.device())?))
     }
 }

@@ -7,7 +7,7 @@ use crate::View;
 use crate::errors::raise;
 use crate::numpy::{as_tensor, selected_value, to_indices, to_tensor};
 use crate::views::{self, Viewable};
-use meshell_api::{DRef, Place, Session, Value as Remote, text};
+use meshell_api::{DRef, Place, Role, Session, Value as Remote, text};
 use meshell_lang::prelude::*;
 use meshell_session::{Local, Worker, fetch_indexed};
 
@@ -42,6 +42,8 @@ pub static DREF: NativeType = NativeType::new("tvm.runtime.disco.DRef")
     ]);
 
 pub static DPACKED_FUNC: NativeType = NativeType::new("tvm.runtime.disco.DPackedFunc").base(&DREF);
+
+pub static DMODULE: NativeType = NativeType::new("tvm.runtime.disco.DModule").base(&DREF);
 
 /// Registers the function behind `.shape` and `.dtype`.
 pub fn register(worker: &Worker) {
@@ -123,7 +125,11 @@ fn not_on_the_host(what: &str) -> Exception {
 
 impl Object for DRefObject {
     fn native_type(&self) -> &'static NativeType {
-        if matches!(self.0.place(), Place::Global(_)) { &DPACKED_FUNC } else { &DREF }
+        match self.0.role() {
+            Role::Function => &DPACKED_FUNC,
+            Role::Module => &DMODULE,
+            _ => &DREF,
+        }
     }
 
     fn get_attr(&self, interp: &Interp, name: &str) -> Result<Option<Value>> {

@@ -1,11 +1,10 @@
 //! A worker's own evaluator, made when the first cell value arrives.
 
 use super::common::{self, STAMPED_FUNCTION};
-use super::convert::{DEEPEST_TUPLE, KINDS, pack, plain, unboxed, unpack};
-use super::shape::ShapeObject;
+use super::convert::{DEEPEST_TUPLE, KINDS, from_local, pack, plain, unboxed, unpack};
 use super::surroundings::{self, SURROUNDINGS};
 use crate::errors::raise;
-use crate::numpy::{DeviceObject, as_tensor, dtype_value, tensor_value};
+use crate::numpy::as_tensor;
 use meshell_api::{Error, ErrorKind};
 use meshell_lang::prelude::*;
 use meshell_lang::{Host, Location};
@@ -116,22 +115,9 @@ impl Evaluator {
     }
 
     pub fn to_cell(&self, local: &Local) -> Value {
-        match local {
-            Local::None => Value::None,
-            Local::Bool(flag) => (*flag).into(),
-            Local::Int(int) => (*int).into(),
-            Local::Float(float) => (*float).into(),
-            Local::Str(text) => text.as_str().into(),
-            Local::Bytes(bytes) => Value::bytes(bytes.as_slice()),
-            Local::Shape(extents) => Value::object(ShapeObject(extents.clone())),
-            Local::DType(dtype) => dtype_value(*dtype),
-            Local::Device(device) => Value::object(DeviceObject(*device)),
-            Local::Tensor(tensor) => tensor_value(tensor.clone()),
-            Local::Tuple(items) => Value::tuple(items.iter().map(|item| self.to_cell(item))),
-            Local::Function(_) | Local::Object(_) => {
-                cell_value(local).unwrap_or_else(|| Value::object(WorkerValue(local.clone())))
-            }
-        }
+        from_local(local, &|object| {
+            cell_value(object).unwrap_or_else(|| Value::object(WorkerValue(object.clone())))
+        })
     }
 
     /// An argument or a result.
@@ -144,7 +130,7 @@ impl Evaluator {
         }
     }
 
-    fn exactly_to_local(&self, value: &Value) -> Local {
+    pub fn exactly_to_local(&self, value: &Value) -> Local {
         let native = || value.downcast().map(|WorkerValue(local)| local.clone());
         plain(value).or_else(native).unwrap_or_else(|| Local::Object(self.object(value)))
     }
@@ -246,6 +232,11 @@ impl runtime::Object for CellValue {
         Ok(self.evaluator.to_local(&found.map_err(|error| self.evaluator.fault(&error))?, 0))
     }
 
+    fn items(&self) -> Option<Vec<Local>> {
+        let items = self.value.sequence_items()?;
+        Some(items.iter().map(|item| self.evaluator.to_local(item, 0)).collect())
+    }
+
     fn pack(&self) -> meshell_api::Result<Parcel> {
         let interp = &self.evaluator.0;
         let packed = pack(interp, &self.value).and_then(|package| {
@@ -315,5 +306,14 @@ impl Object for WorkerValue {
             raise(Error::new(kind, fault.message))
         })?;
         Ok(evaluator.to_cell(&result))
+    }
+
+    /// A function of a loaded module.
+    fn get_item(&self, interp: &Interp, index: &Value) -> Result<Value> {
+        let Local::Object(module) = &self.0 else {
+            return Err(type_error("a function cannot be indexed"));
+        };
+        let function = module.get_function(interp.extract(index)?);
+        Ok(crate::compile::to_cell(interp, &function.map_err(crate::compile::exception)?))
     }
 }

@@ -56,7 +56,7 @@ pub static FUNCTIONS: &[Native] = &[
     Native::new("sendrecv", |interp, args| {
         let (worker, [x, to, src]) = (worker(interp, args)?, args.bind(["x", "to", "src"])?);
         let sent = to_tensor(interp, x.value(), None)?;
-        let received = Tensor::empty(sent.dtype(), sent.shape()).map_err(raise)?;
+        let received = sent.empty_beside(sent.dtype(), sent.shape()).map_err(raise)?;
         worker
             .sendrecv(&sent, peer(&worker, to)?, &received, peer(&worker, src)?)
             .map_err(raise)?;
@@ -98,7 +98,7 @@ fn disco_function(interp: &Interp, args: Args, argument: Value) -> Result<Value>
     interp.call(&function.unwrap_or_default(), &[argument])
 }
 
-fn peer(worker: &Worker, id: Arg) -> Result<usize> {
+pub fn peer(worker: &Worker, id: Arg) -> Result<usize> {
     let id: i64 = id.get()?;
     usize::try_from(id).map_err(|_| raise(worker.no_such_worker(id)))
 }

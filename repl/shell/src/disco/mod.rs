@@ -2,11 +2,13 @@
 
 mod among;
 mod common;
+mod compatibility;
 mod convert;
 mod demonstrations;
 mod dref;
 mod evaluator;
 mod in_worker;
+mod one_sided;
 mod registry;
 mod session;
 mod sessions;
@@ -14,10 +16,14 @@ mod shape;
 mod surroundings;
 mod tvm;
 
-pub use convert::to_cell;
+pub use convert::{from_local, plain, to_cell, to_remote, unboxed};
 pub use dref::{DRefObject, dref_value};
+pub use evaluator::Evaluator;
+pub use registry::registered_function;
 pub use session::SessionObject;
-pub use sessions::{global_function_names, interrupt, sessions, settle, shutdown};
+pub use sessions::{global_function_names, interrupt, prepare, sessions, settle, shutdown};
+pub use shape::ShapeObject;
+pub use tvm::place;
 
 use meshell_lang::Interp;
 use meshell_session::Worker;
@@ -26,24 +32,29 @@ use meshell_session::Worker;
 pub fn install(interp: &Interp) {
     interp.define_module("tvm.runtime.disco", |_, module| {
         let sessions = [&session::SESSION, &session::THREADED_SESSION, &session::PROCESS_SESSION];
-        let handles = [&dref::DREF, &dref::DPACKED_FUNC];
+        let handles = [&dref::DREF, &dref::DPACKED_FUNC, &dref::DMODULE];
         sessions.into_iter().chain(handles).for_each(|class| module.add_type(class));
         Ok(())
     });
     interp.alias_module("tvm.runtime.disco.session", "tvm.runtime.disco");
     interp.define_module("meshell", |_, module| {
         module.add_functions(in_worker::FUNCTIONS);
+        module.add_type(&crate::gpu::kernel::KERNEL);
+        module.add_functions(one_sided::FUNCTIONS);
         Ok(())
     });
     tvm::install(interp);
+    compatibility::install(interp);
     crate::views::register::<DRefObject>(interp);
 }
 
 /// Gives a worker everything that cells ask of it.
 pub fn setup_worker(worker: &Worker) {
     meshell_exec::setup(worker);
+    meshell_cuda::setup(worker);
     demonstrations::register(worker);
     dref::register(worker);
+    crate::gpu::register(worker);
     evaluator::register(worker);
 }
 

@@ -6,18 +6,20 @@
 use super::common;
 use super::convert::{Package, pack};
 use super::evaluator::Evaluator;
+use super::shape::ShapeObject;
 use crate::Console;
 use crate::errors::raise;
+use crate::gpu::COMPILED_CCL;
 
 use indexmap::IndexMap;
-use meshell_api::{Packed, Session};
+use meshell_api::{ErrorKind, Packed, Session};
+use meshell_cuda::nvshmem;
 use meshell_lang::prelude::*;
 use meshell_session::{Local, Worker};
 use std::cell::{Cell, RefCell};
 
 /// Replacing a function with one of these prefixes would change what sessions do.
 const RESERVED: [&str; 3] = ["runtime.disco.", "meshell.", "ffi."];
-const COMPILED_CCL: &str = "runtime.disco.compiled_ccl";
 
 pub static FUNCTIONS: &[Native] = &[
     Native::new("register_global_func", register_global_func),
@@ -209,12 +211,23 @@ fn register_global_func(interp: &Interp, args: Args) -> Result<Value> {
 fn get_global_func(interp: &Interp, args: Args) -> Result<Value> {
     let [name, allow_missing] = args.bind(["name", "allow_missing?"])?;
     let name: &str = name.get()?;
+    // As in a TVM that was built without it, NVSHMEM's functions are there only if it is.
+    if name.starts_with(nvshmem::PREFIX)
+        && let Err(missing) = crate::gpu::check_nvshmem(interp)
+    {
+        let is_allowed = allow_missing.or(false)? && missing.kind != ErrorKind::Interrupted;
+        return if is_allowed { Ok(Value::None) } else { Err(raise(missing)) };
+    }
     let known = match (Worker::current(), Evaluator::of(interp)) {
         (Some(worker), Some(evaluator)) if worker.function(name).is_ok() => {
             return Ok(evaluator.to_cell(&Local::Function(name.to_owned())));
         }
         (Some(worker), _) => worker.function_names(),
-        (None, _) => [interp.state::<Registry>().names(), vec![COMPILED_CCL.to_owned()]].concat(),
+        (None, _) => {
+            let native = meshell_exec::vm::builtin_names().chain([COMPILED_CCL.to_owned()]);
+            let native = native.chain(nvshmem::function_names());
+            interp.state::<Registry>().names().into_iter().chain(native).collect()
+        }
     };
     match known.iter().any(|known| known == name) {
         true => Ok(host_function(interp, name)),
@@ -227,14 +240,25 @@ pub fn no_such_function(name: &str, known: Vec<String>) -> Exception {
     value_error(format!("there is no global function {name:?}")).suggesting(name, known)
 }
 
+/// The cell function that was registered at the prompt as `name`.
+pub fn registered_function(interp: &Interp, name: &str) -> Option<Value> {
+    interp.state::<Registry>().entries.borrow().get(name).map(|entry| entry.function.clone())
+}
+
 /// The global function `name`, as the prompt has it.
 pub fn host_function(interp: &Interp, name: &str) -> Value {
-    let registered =
-        interp.state::<Registry>().entries.borrow().get(name).map(|entry| entry.function.clone());
     let name = name.to_owned();
-    registered.unwrap_or_else(|| {
-        Value::closure(name.clone(), move |_, _| match name.as_str() {
-            COMPILED_CCL => Ok(meshell_session::ENGINE.into()),
+    registered_function(interp, &name).unwrap_or_else(|| {
+        Value::closure(name.clone(), move |interp, args| match name.as_str() {
+            COMPILED_CCL => crate::gpu::compiled_ccl(interp).map(Value::from).map_err(raise),
+            nvshmem::UID_FUNCTION => {
+                args.bind([])?;
+                Ok(Value::object(ShapeObject(crate::gpu::nvshmem_uid(interp).map_err(raise)?)))
+            }
+            _ if meshell_exec::vm::builtin(&name).is_some() => {
+                args.bind_keywords([])?;
+                crate::compile::call(interp, &Local::Function(name.clone()), args.positional)
+            }
             _ => Err(runtime_error(format!(
                 "{name} only runs on workers: call it through sess.get_global_func"
             ))),

@@ -11,6 +11,7 @@ use crate::numpy::{DeviceObject, as_tensor, to_dtype, to_shape, to_tensor};
 use meshell_api::{Among, DRef, DType, Packed, ReduceOp, Session, Value as Remote};
 use meshell_lang::prelude::*;
 use meshell_session::SessionBuilder;
+use meshell_tensor::Tensor;
 
 /// The module that Disco's process workers start from.
 const DEFAULT_ENTRYPOINT: &str = "tvm.exec.disco_worker";
@@ -31,6 +32,7 @@ pub static SESSION: NativeType = NativeType::new("tvm.runtime.disco.Session")
     ])
     .methods(methods! {
         "empty" => empty,
+        "symmetric" => symmetric,
         "get_global_func" => get_global_func,
         "_get_cached_method" => get_global_func,
         "_clear_ipc_memory_pool" => sync,
@@ -49,9 +51,11 @@ pub static SESSION: NativeType = NativeType::new("tvm.runtime.disco.Session")
         "scatter_from_worker0" => |_, session, args| exchange(session, args, ["from_array", "to_array?"], Session::scatter_from_worker0),
         "gather_to_worker0" => |_, session, args| exchange(session, args, ["from_array", "to_array?"], Session::gather_to_worker0),
         "barrier" => barrier,
+        "load_vm_module" => crate::compile::load_vm_module,
         "distribute" => dtensor::distribute,
         "from_local" => dtensor::from_local,
         "load" => dtensor::load,
+        "compile" => dtensor::compile,
         "sync" => sync,
         "sync_worker_0" => sync,
         "_sync_all" => sync,
@@ -150,6 +154,13 @@ fn empty(interp: &Interp, session: &Session, args: Args) -> Result<Value> {
     session.call("runtime.disco.empty", &args).map(dref_value).map_err(raise)
 }
 
+fn symmetric(interp: &Interp, session: &Session, args: Args) -> Result<Value> {
+    let [shape, dtype] = args.bind(["shape", "dtype?"])?;
+    let shape = to_shape(interp, shape.value())?;
+    let dtype = dtype.some().map_or(Ok(DType::Float32), |dtype| to_dtype(interp, dtype))?;
+    session.symmetric(&shape, dtype).map(dref_value).map_err(raise)
+}
+
 fn get_global_func(interp: &Interp, session: &Session, args: Args) -> Result<Value> {
     let [name, allow_missing] = args.bind(["name", "allow_missing?"])?;
     let name = name.get()?;
@@ -194,10 +205,15 @@ fn copy_from_worker_0(_: &Interp, session: &Session, args: Args) -> Result<Value
     let (host, source) =
         (as_tensor(host.value()).ok_or_else(|| host.mismatch("an array"))?, remote(source)?);
     session.check_owns(source).map_err(raise)?;
-    nothing(
-        host.with_bytes_mut(|bytes| source.copy_into(0, host.dtype(), host.shape(), bytes))
-            .flatten(),
-    )
+    let fill = |into: &Tensor| {
+        into.with_bytes_mut(|bytes| source.copy_into(0, host.dtype(), host.shape(), bytes))?
+    };
+    // Disco's programs pass tensors on the controller's own GPU here.
+    nothing(match host.accelerator() {
+        None => fill(host),
+        Some(_) => Tensor::empty(host.dtype(), host.shape())
+            .and_then(|staged| fill(&staged).and_then(|()| host.copy_from(&staged))),
+    })
 }
 
 fn init_ccl(interp: &Interp, session: &Session, args: Args) -> Result<Value> {
@@ -205,7 +221,8 @@ fn init_ccl(interp: &Interp, session: &Session, args: Args) -> Result<Value> {
     let (engine, devices) = args.split_first("ccl")?;
     let devices: Vec<usize> =
         devices.positional.iter().map(|device| interp.extract(device)).collect::<Result<_>>()?;
-    nothing(session.init_ccl(args.arg("ccl", engine).get()?, &devices))
+    session.init_ccl(args.arg("ccl", engine).get()?, &devices).map_err(raise)?;
+    nothing(crate::gpu::table::note_places(interp, session))
 }
 
 /// Every group gets the array, so `in_group` changes nothing.
@@ -284,15 +301,6 @@ fn shutdown(_: &Interp, session: &Session, args: Args) -> Result<Value> {
 impl Object for SessionObject {
     fn native_type(&self) -> &'static NativeType {
         if self.0.kind() == THREADED_SESSION.name() { &THREADED_SESSION } else { &PROCESS_SESSION }
-    }
-
-    fn get_attr(&self, _: &Interp, name: &str) -> Result<Option<Value>> {
-        match name {
-            "load_vm_module" | "compile" | "symmetric" => {
-                Err(unsupported(format!("Session.{name}")))
-            }
-            _ => Ok(None),
-        }
     }
 
     fn hash(&self, _: &Interp) -> Result<Option<i64>> {

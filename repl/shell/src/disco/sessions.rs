@@ -158,8 +158,9 @@ pub fn sessions(interp: &Interp) -> Vec<Session> {
 /// Waits for the outstanding commands of every session, and raises the first failure.
 pub fn settle(interp: &Interp) -> Result<()> {
     let mut first = None;
-    for session in sessions(interp) {
-        match (session.settle(), Console::of(interp)) {
+    let of_sessions = sessions(interp).into_iter().map(|session| session.settle());
+    for settled in std::iter::once_with(|| crate::gpu::settle(interp)).chain(of_sessions) {
+        match (settled, Console::of(interp)) {
             (Ok(()), _) => {}
             (Err(error), _) if error.kind == meshell_api::ErrorKind::Interrupted => {
                 first.inspect(|first| warn_of_earlier(interp, first));
@@ -188,6 +189,7 @@ fn warn_of_earlier(interp: &Interp, error: &meshell_api::Error) {
 
 /// After an interrupt, has every session drop its queued work, or end workers that will not stop.
 pub fn interrupt(interp: &Interp) {
+    crate::gpu::abandon(interp);
     for session in sessions(interp) {
         if let Err(error) = session.settle()
             && error.kind != meshell_api::ErrorKind::Interrupted
@@ -206,5 +208,6 @@ pub fn global_function_names(interp: &Interp) -> Vec<String> {
 }
 
 pub fn shutdown(interp: &Interp) {
+    crate::gpu::shutdown(interp);
     interp.state::<Sessions>().open.take().iter().for_each(|open| open.session.shutdown());
 }

@@ -12,6 +12,7 @@ use meshell_tensor::Tensor;
 
 static DEVICES: &[Native] = &[
     Native::new("cpu", |_, args| device_value("cpu", args.bind(["dev_id?"])?[0])),
+    Native::new("cuda", |_, args| device_value("cuda", args.bind(["dev_id?"])?[0])),
     Native::new("device", |_, args| {
         let [kind, index] = args.bind(["device_type", "index?"])?;
         match kind.value().downcast::<DeviceObject>() {
@@ -24,12 +25,22 @@ static DEVICES: &[Native] = &[
 static TENSORS: &[Native] = &[
     Native::new("tensor", |interp, args| {
         let [array, device] = args.bind(["arr", "device?"])?;
-        place(to_tensor(interp, array.value(), None)?.copy().map_err(raise)?, device)
+        let source = to_tensor(interp, array.value(), None)?;
+        let copy = match device.opt::<&DeviceObject>()? {
+            Some(DeviceObject(device)) => Tensor::empty_at(*device, source.dtype(), source.shape()),
+            None => Tensor::empty(source.dtype(), source.shape()),
+        };
+        copy.and_then(|copy| copy.copy_from(&source).map(|()| tensor_value(copy))).map_err(raise)
     }),
     Native::new("empty", |interp, args| {
         let [shape, dtype, device] = args.bind(["shape", "dtype?", "device?"])?;
         let dtype = dtype.some().map_or(Ok(DType::Float32), |dtype| to_dtype(interp, dtype))?;
-        place(Tensor::zeros(dtype, &to_shape(interp, shape.value())?).map_err(raise)?, device)
+        let shape = to_shape(interp, shape.value())?;
+        let tensor = match device.opt::<&DeviceObject>()? {
+            Some(DeviceObject(device)) => Tensor::zeros_at(*device, dtype, &shape),
+            None => Tensor::zeros(dtype, &shape),
+        };
+        tensor.map(tensor_value).map_err(raise)
     }),
 ];
 
@@ -72,13 +83,15 @@ fn device_value(name: &str, index: Arg) -> Result<Value> {
     let written = written.parse().map_err(|_| value_error(format!("{name:?} is not a device")))?;
     match kind {
         "cpu" | "llvm" | "c" => Ok(Value::object(DeviceObject(Device::Cpu(index.or(written)?)))),
+        "cuda" => Ok(Value::object(DeviceObject(Device::Cuda(index.or(written)?)))),
         _ => Err(unsupported(format!("the device {kind:?}"))),
     }
 }
 
-fn place(tensor: Tensor, device: Arg) -> Result<Value> {
+/// `tensor` on the device that an optional argument names.
+pub fn place(tensor: Tensor, device: Arg) -> Result<Value> {
     Ok(tensor_value(match device.opt::<&DeviceObject>()? {
-        Some(DeviceObject(device)) => tensor.with_device(*device),
+        Some(DeviceObject(device)) => tensor.to_device(*device).map_err(raise)?,
         None => tensor,
     }))
 }

@@ -1,10 +1,13 @@
 //! DTensors and tensor files in cells.
 
 mod checkpoint;
+mod compiled;
 mod load;
 mod object;
 mod save;
+mod tensor_cache;
 
+pub use compiled::compile;
 pub use load::load;
 pub use object::DTensorObject;
 
@@ -16,13 +19,17 @@ use meshell_api::Session;
 use meshell_exec::{Layout, SessionExt};
 use meshell_lang::prelude::*;
 
-/// Adds `DTensor`, `checkpoint` and `save` to the module `meshell`.
+/// Adds `DTensor`, `checkpoint` and `save` to the module `meshell`, and defines `tvmjs`.
 pub fn install(interp: &Interp) {
     static FUNCTIONS: &[Native] =
         &[Native::new("checkpoint", checkpoint::open), Native::new("save", save::save)];
     interp.define_module("meshell", |_, module| {
         module.add_type(&object::DTENSOR);
         module.add_functions(FUNCTIONS);
+        Ok(())
+    });
+    interp.define_module("tvm.contrib.tvmjs", |_, module| {
+        module.add_functions(tensor_cache::FUNCTIONS);
         Ok(())
     });
     crate::views::register::<DTensorObject>(interp);
@@ -32,8 +39,12 @@ pub fn install(interp: &Interp) {
 /// `sess.distribute(array, mesh=None, placement=None)`.
 pub fn distribute(interp: &Interp, session: &Session, args: Args) -> Result<Value> {
     let [array, mesh, placement] = args.bind(["array", "mesh?", "placement?"])?;
-    if array.value().downcast::<DTensorObject>().is_some() {
-        return Err(object::no_redistribution());
+    if let Some(DTensorObject(tensor)) = array.value().downcast() {
+        session.check_owns(&tensor.local).map_err(raise)?;
+        let mut layout = layout(mesh, placement)?;
+        let line = meshell_api::Mesh::new(&[session.num_workers()]).map_err(raise)?;
+        layout.mesh.get_or_insert(line);
+        return meshell_exec::redistribute(tensor, &layout).map(object::value).map_err(raise);
     }
     if array.value().downcast::<DRefObject>().is_some() {
         return Err(type_error(

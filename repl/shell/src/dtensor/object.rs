@@ -2,7 +2,7 @@
 
 use super::save;
 use crate::View;
-use crate::disco::dref_value;
+use crate::disco::{dref_value, prepare};
 use crate::errors::raise;
 use crate::numpy::{dtype_value, report_warnings, tensor_value};
 use crate::script::{MeshObject, PlacementObject, TypeObject};
@@ -36,6 +36,7 @@ pub(super) static DTENSOR: NativeType = NativeType::new("meshell.DTensor")
     .methods(&[
         Method::new("numpy", numpy),
         Method::new("__array__", numpy),
+        Method::new("redistribute", redistribute),
         Method::new("slices", slices),
         Method::new("save", save::save_method),
     ]);
@@ -62,10 +63,11 @@ fn slices(_: &Interp, this: &Value, args: Args) -> Result<Value> {
     Ok(ty.region(worker).map(|region| Value::tuple(region.0.into_iter().map(slice))).into())
 }
 
-pub(super) fn no_redistribution() -> Exception {
-    unsupported(
-        "redistributing a DTensor; sess.distribute(x.numpy(), mesh, placement) does it through the host",
-    )
+fn redistribute(interp: &Interp, this: &Value, args: Args) -> Result<Value> {
+    let [placement, mesh] = args.bind(["placement", "mesh?"])?;
+    let (DTensorObject(tensor), layout) = (this.cast()?, super::layout(mesh, placement)?);
+    prepare(interp, tensor.local.session())?;
+    meshell_exec::redistribute(tensor, &layout).map(value).map_err(raise)
 }
 
 fn no_operator(name: &str) -> Exception {
@@ -75,10 +77,6 @@ fn no_operator(name: &str) -> Exception {
 impl Object for DTensorObject {
     fn native_type(&self) -> &'static NativeType {
         &DTENSOR
-    }
-
-    fn get_attr(&self, _: &Interp, name: &str) -> Result<Option<Value>> {
-        if name == "redistribute" { Err(no_redistribution()) } else { Ok(None) }
     }
 
     fn get_item(&self, _: &Interp, _: &Value) -> Result<Value> {

@@ -109,16 +109,38 @@ fn save_with_progress(
     path: &Path,
     metadata: &BTreeMap<String, String>,
 ) -> Result<()> {
-    let (console, mut last_report) = (Console::of(interp), None);
-    let start = Instant::now();
-    let outcome = meshell_exec::save(tensors, path, metadata, &mut |done, total| {
-        if let Some(console) = &console
-            && last_report.unwrap_or(start).elapsed() >= REPORT_EVERY
+    let mut status = SaveStatus::new(Console::of(interp));
+    let report = &mut |done, total| status.show(&path.display(), Some((done, total)));
+    meshell_exec::save(tensors, path, metadata, report).map_err(raise)
+}
+
+/// The status line of a save, which is cleared when this is dropped.
+pub(super) struct SaveStatus {
+    console: Option<Console>,
+    start: Instant,
+    last_report: Option<Instant>,
+}
+
+impl SaveStatus {
+    pub fn new(console: Option<Console>) -> Self {
+        Self { console, start: Instant::now(), last_report: None }
+    }
+
+    pub fn show(&mut self, subject: &dyn std::fmt::Display, progress: Option<(u64, u64)>) {
+        if let Some(console) = &self.console
+            && self.last_report.unwrap_or(self.start).elapsed() >= REPORT_EVERY
         {
-            console.status(format!("saving {}", path.display()), Some((done, total)));
-            last_report = Some(Instant::now());
+            console.status(format!("saving {subject}"), progress);
+            self.last_report = Some(Instant::now());
         }
-    });
-    console.filter(|_| last_report.is_some()).inspect(Console::clear_status);
-    outcome.map_err(raise)
+    }
+}
+
+impl Drop for SaveStatus {
+    fn drop(&mut self) {
+        self.console
+            .as_ref()
+            .filter(|_| self.last_report.is_some())
+            .inspect(|console| console.clear_status());
+    }
 }

@@ -6,8 +6,8 @@ mod timing;
 use crate::disco::SessionObject;
 use crate::sitting::Sitting;
 use crate::source::{paste, split_cell_magic};
-use crate::{Console, Role, Text, View, cells, disco, help, views};
-use meshell_api::Origin;
+use crate::{Console, Role, Text, View, cells, disco, gpu, help, views};
+use meshell_api::{Origin, Session};
 use meshell_lang::prelude::*;
 use meshell_lang::{Escape, Source};
 use std::sync::Arc;
@@ -25,7 +25,8 @@ struct Call<'a> {
 
 type Magic = fn(&Call) -> Result<Value>;
 
-const MAGICS: [(&str, Magic); 9] = [
+const MAGICS: [(&str, Magic); 11] = [
+    ("%gpus", gpus),
     ("%help", |call| call.show(help::topic(call.interp, call.argument, false)?)),
     ("%record", files::record),
     ("%run", files::run),
@@ -33,12 +34,13 @@ const MAGICS: [(&str, Magic); 9] = [
     ("%timeit", timing::timeit),
     ("%who", who),
     ("%workers", workers),
+    ("%%cuda", cuda),
     ("%%time", timing::time),
     ("%%timeit", timing::timeit),
 ];
 
 /// Refused by name, so that none is taken for a slip of another.
-const UNAVAILABLE: [&str; 6] = ["%explain", "%gpus", "%nan", "%trace", "%%cuda", "%%rust"];
+const UNAVAILABLE: [&str; 4] = ["%explain", "%nan", "%trace", "%%rust"];
 
 /// The magics' names, each with its `%` or `%%`.
 pub fn names() -> impl Iterator<Item = &'static str> {
@@ -117,6 +119,21 @@ impl Call<'_> {
         Arc::clone(&state.expect("only a shell runs magics, and it sets this state"))
     }
 
+    /// A variable that holds `session`.
+    fn variable_of(&self, session: &Session) -> Option<String> {
+        let holds_it =
+            |value: &Value| value.downcast::<SessionObject>().is_some_and(|it| it.0 == *session);
+        let variables = self.interp.globals().named_items();
+        variables.iter().find(|(_, value)| holds_it(value)).map(|(name, _)| name.to_string())
+    }
+
+    fn take_nothing(&self, name: &str) -> Result<()> {
+        match self.argument {
+            "" => Ok(()),
+            argument => Err(value_error(format!("{name} takes no arguments, not {argument}"))),
+        }
+    }
+
     /// `code` from the magic's own line, placed so that errors and workers name that line.
     fn source(&self, code: &str) -> Rc<Source> {
         let (file, line) = &self.place;
@@ -169,12 +186,8 @@ fn workers(call: &Call) -> Result<Value> {
     let describe =
         |origin: &Origin| format!("{}:{} {}", origin.file, origin.line, cells::excerpt(origin));
     let sessions = disco::sessions(call.interp);
-    let variables = call.interp.globals().named_items();
     for session in &sessions {
-        let holds_it =
-            |value: &Value| value.downcast::<SessionObject>().is_some_and(|it| it.0 == *session);
-        let variable = variables.iter().find(|(_, value)| holds_it(value));
-        let name = variable.map(|(name, _)| format!("{name} = ")).unwrap_or_default();
+        let name = call.variable_of(session).map(|name| format!("{name} = ")).unwrap_or_default();
         let title = format!("{name}{session:?}");
         let view = View::default().lines(Text::new(Role::Heading, &title));
         let view = views::workers(view, session, verbose, &describe);
@@ -185,4 +198,16 @@ fn workers(call: &Call) -> Result<Value> {
         call.console.display(View::default().paragraph(advice));
     }
     Ok(Value::None)
+}
+
+fn gpus(call: &Call) -> Result<Value> {
+    call.take_nothing("%gpus")?;
+    let named = |session| (call.variable_of(&session).unwrap_or("workers".to_owned()), session);
+    let sessions: Vec<_> = disco::sessions(call.interp).into_iter().map(named).collect();
+    call.show(gpu::table::show(call.interp, &sessions).map_err(crate::errors::raise)?)
+}
+
+fn cuda(call: &Call) -> Result<Value> {
+    call.take_nothing("%%cuda")?;
+    gpu::kernel::run_cell(call.interp, call.console, &call.body.clone().unwrap_or(call.source("")))
 }

@@ -6,6 +6,7 @@ pub(super) use meshell_lang::prelude::*;
 pub(super) use meshell_tensor::{Index, Operand, Scalar, Tensor, resolve_axis};
 
 pub(super) use super::convert::{as_tensor, tensor_or_scalar, tensor_value, to_tensor};
+pub(super) use super::on_gpu;
 use super::{convert, dtype, warnings};
 
 /// An exception that `?` can also make from the tensor crate's errors.
@@ -49,12 +50,13 @@ pub(super) fn compute<T>(interp: &Interp, work: impl FnOnce() -> Fallible<T>) ->
 }
 
 pub(super) fn call_function(interp: &Interp, args: Args, body: Body) -> Result<Value> {
+    on_gpu::refuse_arguments(interp, args)?;
     compute(interp, || body(interp, args))
 }
 
 pub(super) fn call_method(interp: &Interp, this: &Value, args: Args, body: Body) -> Result<Value> {
     let positional = [std::slice::from_ref(this), args.positional].concat();
-    call_function(interp, args.with_positional(&positional), body)
+    compute(interp, || body(interp, args.with_positional(&positional)))
 }
 
 /// A table of functions, from names and [`Body`]s.

@@ -176,6 +176,7 @@ impl<'a> Nest<'a> {
                     dtype
                 }
                 Node::Array(tensor) if tensor.shape() == rest => {
+                    on_gpu::refuse("making an array of a sequence", &tensor)?;
                     let dtype = tensor.dtype();
                     self.runs.push(Run::Array(tensor));
                     dtype

@@ -39,12 +39,20 @@ fn clipped(_: &Interp, args: Args) -> Fallible {
         [Some(_), Some(_)] => Err(value_error("clip() takes a_min and a_max, or min and max")),
         [first, second] => first.or(second).map(|arg| arg.operand()).transpose(),
     };
-    deliver(clip(&a.array()?, bound([a_min, min])?.as_ref(), bound([a_max, max])?.as_ref())?, out)
+    let (a, low, high) = (a.array()?, bound([a_min, min])?, bound([a_max, max])?);
+    if on_gpu::holds(&a) {
+        return deliver(on_gpu::clip(&a, low, high)?, out);
+    }
+    deliver(clip(&a, low.as_ref(), high.as_ref())?, out)
 }
 
 fn rounded(_: &Interp, args: Args) -> Fallible {
     let [a, decimals, out] = args.bind(["a", "decimals?", "out?"])?;
-    deliver(round(&a.array()?, decimals.or(0)?)?, out)
+    let (a, decimals) = (a.array()?, decimals.or(0)?);
+    deliver(
+        if on_gpu::holds(&a) { on_gpu::round(&a, decimals)? } else { round(&a, decimals)? },
+        out,
+    )
 }
 
 fn choose(_: &Interp, args: Args) -> Fallible {

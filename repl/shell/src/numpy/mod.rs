@@ -12,6 +12,7 @@ mod dtype;
 mod elementwise;
 mod files;
 mod joining;
+mod on_gpu;
 mod operators;
 mod ordering;
 mod printing;

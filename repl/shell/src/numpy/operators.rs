@@ -44,6 +44,9 @@ fn ufunc_of(op: BinaryOp) -> Option<Ufunc> {
 
 fn matmul(operands: &[Operand; 2]) -> Fallible<Tensor> {
     let [left, right] = operands.each_ref().map(|operand| operand.to_tensor(operand.dtype()));
+    if on_gpu::is_involved(operands, None) {
+        return on_gpu::matmul(&left?, &right?);
+    }
     Ok(meshell_tensor::matmul(&left?, &right?)?)
 }
 
@@ -118,5 +121,10 @@ pub(super) fn compare(
         CompareOp::Gt => Binary::Greater,
         CompareOp::Ge => Binary::GreaterEqual,
     };
-    compute(interp, || computed(meshell_tensor::binary(op, tensor, other))).map(Some)
+    let operands = [tensor.into(), other];
+    let result = compute(interp, || match on_gpu::is_involved(&operands, None) {
+        true => computed(on_gpu::apply(Ufunc::Binary(op), &operands, None)),
+        false => computed(meshell_tensor::binary(op, &operands[0], &operands[1])),
+    });
+    result.map(Some)
 }

@@ -9,7 +9,7 @@ use super::creation::at_least;
 use super::reductions::{Fold, Over};
 use super::ufunc::{all_pairs, deliver};
 
-pub(super) const METHODS: &[Method] = methods! { "dot" => |_, args| product(args, dot) };
+pub(super) const METHODS: &[Method] = methods! { "dot" => dot_method };
 
 pub(super) static FUNCTIONS: &[Native] = functions! {
     "matmul" => |_, args| product(args, matmul),
@@ -41,6 +41,13 @@ pub(super) static LINALG: &[Native] = functions! { "norm" => norm };
 fn product(args: Args, multiply: fn(&Tensor, &Tensor) -> meshell_api::Result<Tensor>) -> Fallible {
     let [a, b, out] = args.bind(["a", "b", "out?"])?;
     deliver(multiply(&a.array()?, &b.array()?)?, out)
+}
+
+fn dot_method(_: &Interp, args: Args) -> Fallible {
+    let [a, b, out] = args.bind(["a", "b", "out?"])?;
+    let (a, b) = (a.array()?, b.array()?);
+    let on_host = !on_gpu::holds(&a) && !on_gpu::holds(&b);
+    deliver(if on_host { dot(&a, &b)? } else { on_gpu::dot(&a, &b)? }, out)
 }
 
 fn kron(_: &Interp, args: Args) -> Fallible {

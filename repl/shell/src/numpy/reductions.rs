@@ -21,8 +21,11 @@ macro_rules! shared {
             "mean" => |_, args| moment(args, Moment::Mean, Nan::Spreads),
             "var" => |_, args| moment(args, Moment::Var, Nan::Spreads),
             "std" => |_, args| moment(args, Moment::Std, Nan::Spreads),
-            "cumsum" => |_, args| running(args, Tensor::cumsum),
-            "cumprod" => |_, args| running(args, Tensor::cumprod),
+            "cumsum" => |_, args| running(args, |a, axis, dtype| match on_gpu::holds(a) {
+                true => on_gpu::running_sum(a, axis, dtype),
+                false => Ok(a.cumsum(axis, dtype)?),
+            }),
+            "cumprod" => |_, args| running(args, |a, axis, dtype| Ok(a.cumprod(axis, dtype)?)),
         }
     };
 }
@@ -108,6 +111,9 @@ impl Over {
     }
 
     pub fn fold(&self, fold: Fold, a: &Tensor) -> Fallible<Tensor> {
+        if on_gpu::holds(a) {
+            return on_gpu::fold(self, fold, a);
+        }
         let (axes, keepdims) = (self.axes.as_deref(), self.keepdims);
         Ok(match fold {
             Fold::Sum => a.sum(axes, keepdims, self.dtype),
@@ -190,6 +196,9 @@ fn locate(args: Args, fold: Fold, nan: Nan) -> Fallible {
         }
         a = fold.keep_only(&kept, &a)?;
     }
+    if on_gpu::holds(&a) {
+        return deliver(on_gpu::locate(fold, &a, axis.opt()?, over.keepdims)?, out);
+    }
     let find = if fold == Fold::Max { Tensor::argmax } else { Tensor::argmin };
     deliver(find(&a, axis.opt()?, over.keepdims)?, out)
 }
@@ -214,6 +223,10 @@ fn moment(args: Args, moment: Moment, nan: Nan) -> Fallible {
     let converted = || a.to_dtype(dtype.unwrap_or(a.dtype()));
     let result = match (taking_part(&a, mask, nan)?, moment) {
         (Some(kept), _) => partial_moment(&as_float(&converted()?)?, &kept, &over, moment, ddof)?,
+        (None, Moment::Mean) if on_gpu::holds(&a) => on_gpu::mean(&over, &a, dtype)?,
+        (None, _) if on_gpu::holds(&a) => {
+            on_gpu::spread(&over, &converted()?, ddof, moment == Moment::Std)?
+        }
         (None, Moment::Mean) => a.mean(axes, keepdims, dtype)?,
         (None, Moment::Var) => converted()?.var(axes, keepdims, ddof)?,
         (None, Moment::Std) => converted()?.std(axes, keepdims, ddof)?,
@@ -245,7 +258,7 @@ fn partial_moment(
 
 fn running(
     args: Args,
-    total: fn(&Tensor, Option<isize>, Option<DType>) -> meshell_api::Result<Tensor>,
+    total: fn(&Tensor, Option<isize>, Option<DType>) -> Fallible<Tensor>,
 ) -> Fallible {
     let [a, axis, dtype, out] = args.bind(["a", "axis?", "dtype?", "out?"])?;
     deliver(total(&a.array()?, axis.opt()?, dtype.opt_dtype()?)?, out)

@@ -1,7 +1,6 @@
 //! The one tensor type of cells: its attributes, its protocols, and the methods that move its
 //! elements in and out.
 
-use meshell_api::Device;
 use meshell_lang::limits;
 
 use super::binding::*;
@@ -24,7 +23,10 @@ pub static TENSOR: NativeType = NativeType::new("tvm.runtime.Tensor")
         "fill" => fill,
         "copyfrom" => copyfrom,
         "copyto" => copyto,
-        "numpy" => |_, args| array(args.bind(["/self"])?[0].array()?.copy()),
+        "numpy" => |_, args| {
+            let tensor = args.bind(["/self"])?[0].array()?;
+            array(if on_gpu::holds(&tensor) { tensor.to_host() } else { tensor.copy() })
+        },
         "sort" => ordering::sort_in_place,
     });
 
@@ -53,7 +55,7 @@ pub(super) const GETTERS: &[Getter] = getters! {
     "T" => |a| tensor_or_scalar(a.t())?,
     "mT" => |a| tensor_value(a.swapaxes(-1, -2)?),
     "real" => |a| tensor_or_scalar(a)?,
-    "imag" => |a| tensor_or_scalar(Tensor::zeros(a.dtype(), a.shape())?.read_only())?,
+    "imag" => |a| tensor_or_scalar(a.zeros_beside(a.dtype(), a.shape())?.read_only())?,
     "flags" => |a| views::flags(&a),
     "flat" => |a| Value::object(selection::Flat(a)),
 };
@@ -110,10 +112,11 @@ fn copyto(_: &Interp, args: Args) -> Fallible {
     let [this, target] = args.bind(["/self", "target"])?;
     match (as_tensor(target.value()), target.value().downcast()) {
         (Some(tensor), _) => copy_whole(&this.array()?, tensor).map(|()| target.value().clone()),
-        (_, Some(DeviceObject(device @ Device::Cpu(_)))) => {
-            Ok(tensor_value(this.array()?.copy()?.with_device(*device)))
+        (_, Some(DeviceObject(device))) => {
+            let source = this.array()?;
+            let copy = Tensor::empty_at(*device, source.dtype(), source.shape())?;
+            array(copy.copy_from(&source).map(|()| copy))
         }
-        (_, Some(DeviceObject(device))) => fail!(unsupported, "tensors on {device}"),
         _ => Err(target.mismatch("a tensor or a device").into()),
     }
 }
@@ -140,7 +143,7 @@ pub(super) fn spread_integers(interp: &Interp, args: Args) -> Result<Vec<isize>>
 fn tolist(interp: &Interp, args: Args) -> Fallible {
     let tensor = args.bind(["/self"])?[0].array()?;
     limits::check_items(tensor.shape().iter().take_while(|&&extent| extent > 0).product())?;
-    nested_lists(interp, &tensor)
+    nested_lists(interp, &tensor.to_host()?)
 }
 
 fn nested_lists(interp: &Interp, tensor: &Tensor) -> Fallible {
@@ -158,7 +161,7 @@ fn nested_lists(interp: &Interp, tensor: &Tensor) -> Fallible {
 fn tobytes(_: &Interp, args: Args) -> Fallible {
     let tensor = args.bind(["/self"])?[0].array()?;
     limits::check_bytes(tensor.nbytes())?;
-    Ok(tensor.with_bytes(|bytes| Value::bytes(bytes))?)
+    Ok(tensor.to_host()?.with_bytes(|bytes| Value::bytes(bytes))?)
 }
 
 impl TensorObject {

@@ -51,6 +51,9 @@ impl Ufunc {
 
     /// The result, which is `out` if there is one.
     pub fn apply(self, operands: &[Operand], out: Option<&Tensor>) -> Fallible<Tensor> {
+        if on_gpu::is_involved(operands, out) {
+            return on_gpu::apply(self, operands, out);
+        }
         watching_floats(|| self.run(operands, out))
     }
 
@@ -176,7 +179,9 @@ impl Object for Ufunc {
     }
 
     fn call(&self, interp: &Interp, args: Args) -> Result<Value> {
-        compute(interp, || self.call_with(args.named(self.name())))
+        let args = args.named(self.name());
+        on_gpu::refuse_arguments(interp, args)?;
+        compute(interp, || self.call_with(args))
     }
 
     fn repr(&self, _: &Interp) -> Result<String> {

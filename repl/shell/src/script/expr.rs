@@ -8,18 +8,23 @@ use crate::errors::raise;
 use crate::numpy::to_dtype;
 use meshell_api::DType;
 use meshell_ir::relax::{self, Argument, Expr, ExprKind};
-use meshell_ir::{PrimExpr, Shape, TensorType, Type, tir};
+use meshell_ir::{PrimExpr, Type, tir};
 use meshell_lang::prelude::*;
-use meshell_tensor::{Scalar, Tensor};
 
 pub(super) struct ExprObject(pub Expr);
 
-static EXPR: NativeType =
-    NativeType::new("tvm.relax.Expr")
-        .methods(SCRIPT_METHODS)
-        .getters(&[Getter::new("ty", |_, this| {
-            Ok(types::value(this.cast::<ExprObject>()?.0.ty().clone()))
-        })]);
+static EXPR: NativeType = NativeType::new("tvm.relax.Expr")
+    .method_tables(&[SCRIPT_METHODS, METHODS])
+    .getters(&[Getter::new("ty", type_of), Getter::new("struct_info", type_of)]);
+
+static METHODS: &[Method] = &[Method::new("astype", |interp, this, args| {
+    let dtype = Argument::DType(to_dtype(interp, args.bind(["dtype"])?[0].value())?);
+    apply("astype", [Argument::Expr(this.cast::<ExprObject>()?.0.clone()), dtype]).map(expr_value)
+})];
+
+fn type_of(_: &Interp, this: &Value) -> Result<Value> {
+    Ok(types::value(this.cast::<ExprObject>()?.0.ty().clone()))
+}
 
 impl Object for ExprObject {
     fn native_type(&self) -> &'static NativeType {
@@ -57,6 +62,7 @@ impl Object for ExprObject {
             BinaryOp::FloorDiv => "floor_divide",
             BinaryOp::Mod => "mod",
             BinaryOp::Pow => "power",
+            BinaryOp::MatMul => "matmul",
             _ => return Err(unsupported(format!("the operator {} in TVMScript", op.symbol()))),
         };
         operation(name, [to_expr(interp, a)?, to_expr(interp, b)?])
@@ -168,52 +174,35 @@ pub(super) static FUNCTIONS: &[Native] = &[
         }
     }),
     Native::new("match_cast", |interp, args| {
-        let [value, ty] = args.bind(["value", "ty"])?;
+        let [value, ty, older] = args.bind(["value", "ty?", "*struct_info?"])?;
+        let ty = if older.given().is_some() { older } else { ty };
         let ty = types::type_of(ty.value()).ok_or_else(|| ty.mismatch("a type"))?;
         Ok(expr_value(to_expr(interp, value.value())?.match_cast(ty).map_err(raise)?))
     }),
-    Native::new("const", |interp, args| {
-        let [value, dtype] = args.bind(["value", "dtype?"])?;
-        let dtype = match (value.value(), dtype.some()) {
-            (Value::Bool(_) | Value::Int(_) | Value::Float(_) | Value::Str(_), Some(dtype)) => {
-                to_dtype(interp, dtype)?
-            }
-            (Value::Bool(_), _) => DType::Bool,
-            (Value::Int(_), _) => DType::Int32,
-            (Value::Float(_), _) => DType::Float32,
-            (other, _) => {
-                return Err(unsupported(format!("an R.const of type {}", other.type_name())));
-            }
-        };
-        let ty = Type::Tensor(TensorType::new(Shape::Known(vec![]), Some(dtype)));
-        Ok(expr_value(Expr::constant(rounded(interp, value, dtype)?, ty).map_err(raise)?))
+    Native::new("dtype", |interp, args| {
+        Ok(expr_value(Expr::dtype(to_dtype(interp, args.bind(["value"])?[0].value())?)))
     }),
+    Native::new("ExternFunc", |_, args| {
+        Ok(Value::object(ExternFunc(args.bind(["global_symbol"])?[0].get()?)))
+    }),
+    Native::new("null_value", |_, args| args.bind([]).map(|[]| expr_value(Expr::null()))),
 ];
 
-pub(super) static DIST_FUNCTIONS: &[Native] = &[Native::new("const", |interp, args| {
-    let [value, ty] = args.bind(["value", "ty"])?;
-    let ty = types::dist(ty.value())?;
-    let dtype = ty.tensor().dtype.ok_or_else(|| value_error("a constant's type needs a dtype"))?;
-    Ok(expr_value(
-        Expr::constant(rounded(interp, value, dtype)?, Type::DTensor(ty.clone())).map_err(raise)?,
-    ))
-})];
+/// The name of a registered function, as the first argument of a packed call.
+pub(super) struct ExternFunc(pub String);
 
-/// The number as `dtype` holds it.
-fn rounded(interp: &Interp, number: Arg, dtype: DType) -> Result<relax::Scalar> {
-    let exact = match (number.value().as_str(), interp.try_index(number.value())?) {
-        // This is how the three print.
-        (Some("inf"), _) => Scalar::Float(f64::INFINITY),
-        (Some("-inf"), _) => Scalar::Float(f64::NEG_INFINITY),
-        (Some("nan"), _) => Scalar::Float(f64::NAN),
-        (_, Some(int)) if let Some(Ok(int)) = int.to_bigint().map(i128::try_from) => {
-            Scalar::Int(int)
-        }
-        _ => Scalar::Float(number.get()?),
-    };
-    Ok(match Tensor::scalar(dtype, exact).and_then(|tensor| tensor.item()).map_err(raise)? {
-        Scalar::Bool(value) => relax::Scalar::Bool(value),
-        Scalar::Int(value) => relax::Scalar::Int(value),
-        Scalar::Float(value) => relax::Scalar::Float(value),
-    })
+static EXTERN_FUNC: NativeType = NativeType::new("tvm.relax.ExternFunc");
+
+impl Object for ExternFunc {
+    fn native_type(&self) -> &'static NativeType {
+        &EXTERN_FUNC
+    }
+
+    fn call(&self, _: &Interp, _: Args) -> Result<Value> {
+        Err(unsupported("calling an R.ExternFunc, except through R.call_packed"))
+    }
+
+    fn repr(&self, _: &Interp) -> Result<String> {
+        Ok(format!("R.ExternFunc({})", meshell_ir::Attr::Str(self.0.clone())))
+    }
 }

@@ -1,7 +1,8 @@
 //! Reads the signature and statements of an `@R.function`.
 
+use super::attrs::attr_map;
 use super::expr::{ExprObject, expr_value, to_expr};
-use super::parser::{FunctionDecorator, OpenModule, Reader, attr_entries, describe};
+use super::parser::{FunctionDecorator, OpenModule, Reader, describe};
 use super::program::ModuleObject;
 use super::size::{SizeObject, declares_size};
 use super::types::{self, NamedPrim};
@@ -11,12 +12,13 @@ use meshell_ir::relax::{self, Body, ExprKind, Function, FunctionBuilder, Var};
 use meshell_ir::{Attr, CallableType, PrimExpr, Type};
 use meshell_lang::ast::{ElifElseClause, Expr, Stmt, StmtFunctionDef, StmtWith};
 use meshell_lang::prelude::*;
+use std::collections::BTreeMap;
 
 /// What `R.dataflow()`, `R.output(...)` and `R.func_attr(...)` tell the reader.
 enum Directive {
     Dataflow,
     Output(Vec<Var>),
-    Attrs(Vec<(String, Attr)>),
+    Attrs(BTreeMap<String, Attr>),
 }
 
 static DIRECTIVE: NativeType = NativeType::new("tvm.script.Directive");
@@ -39,7 +41,9 @@ pub(super) static STATEMENTS: &[Native] = &[
             args.positional.iter().map(var).collect::<Result<_>>()?,
         )))
     }),
-    Native::new("func_attr", |_, args| Ok(Value::object(Directive::Attrs(attr_entries(args)?)))),
+    Native::new("func_attr", |interp, args| {
+        Ok(Value::object(Directive::Attrs(attr_map(interp, args.bind(["attrs"])?[0])?)))
+    }),
 ];
 
 pub(super) fn size_value(name: &str) -> Value {
@@ -183,7 +187,7 @@ impl Reader<'_> {
     fn effect(&self, builder: &mut FunctionBuilder, value: &Value) -> Result<()> {
         match value.downcast::<Directive>() {
             Some(Directive::Attrs(attrs)) => {
-                builder.attrs.extend(attrs.iter().cloned());
+                builder.attrs.extend(attrs.clone());
                 Ok(())
             }
             Some(_) => {

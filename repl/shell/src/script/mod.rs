@@ -1,20 +1,32 @@
 //! TVMScript's names: meshes, placements, types, and the functions and modules that carry them.
 
+mod attrs;
+mod constant;
+mod eager;
 mod expr;
 mod function;
 mod mesh;
 mod operators;
 mod parser;
+mod passes;
+mod pipelines;
 mod placement;
 mod program;
+#[cfg(test)]
+mod round_trip;
 mod size;
+mod target;
 mod text;
 mod tir;
 mod types;
+mod vdevice;
 
 pub use mesh::{MeshObject, mesh_arg};
+pub use pipelines::apply_pipeline;
 pub use placement::{PlacementObject, placement_arg};
 pub(crate) use program::MODULE;
+pub use program::{ModuleObject, module_arg};
+pub use target::{Target, target_arg};
 use text::SCRIPT_METHODS;
 pub use types::TypeObject;
 
@@ -23,7 +35,10 @@ use meshell_lang::prelude::*;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// The other names under which TVM's users import these modules.
-const ALIASES: [(&str, &str); 6] = [
+const ALIASES: [(&str, &str); 9] = [
+    ("tvm.ir.base", "tvm.ir"),
+    ("tvm.ir.transform", "tvm.transform"),
+    ("tvm.ir.module", "tvm.ir"),
     ("tvm.script.tir", "tvm.script.tirx"),
     ("tvm.script.parser.ir", "tvm.script.ir"),
     ("tvm.script.parser.relax", "tvm.script.relax"),
@@ -58,6 +73,7 @@ pub fn install(interp: &Interp) {
         module.set("ir_module", Value::object(parser::ModuleDecorator));
         module.set("GlobalVar", Value::Native(&program::GLOBAL_VAR));
         module.add_functions(parser::MODULE_STATEMENTS);
+        module.add_functions(vdevice::FUNCTIONS);
         module.add_type(&mesh::RANGE);
         refuse_the_rest(module, "I");
         Ok(())
@@ -78,6 +94,8 @@ pub fn install(interp: &Interp) {
         }
         module.add_functions(mesh::FUNCTIONS);
         module.add_functions(expr::FUNCTIONS);
+        module.add_functions(constant::FUNCTIONS);
+        module.add_functions(vdevice::FUNCTIONS);
         module.add_functions(function::STATEMENTS);
         operators::install(module, "");
         module.add_type(&mesh::RANGE);
@@ -88,7 +106,7 @@ pub fn install(interp: &Interp) {
         Ok(())
     });
     interp.define_module("tvm.script.relax.dist", |_, module| {
-        module.add_functions(expr::DIST_FUNCTIONS);
+        module.add_functions(constant::DIST_FUNCTIONS);
         operators::install(module, "dist.");
         module.add_functions(mesh::FUNCTIONS);
         refuse_the_rest(module, "R.dist");
@@ -105,6 +123,7 @@ pub fn install(interp: &Interp) {
         Ok(())
     });
     interp.define_module("tvm.script", |_, module| {
+        module.set("ir_module", Value::object(parser::ModuleDecorator));
         module.set("from_source", Value::Native(&text::FROM_SOURCE));
         Ok(())
     });
@@ -126,14 +145,16 @@ pub fn install(interp: &Interp) {
     interp.define_module("tvm.ir", |_, module| {
         module.add_functions(text::COMPARISONS);
         module.set("GlobalVar", Value::Native(&program::GLOBAL_VAR));
-        [&mesh::RANGE, &types::TYPE, &types::TUPLE_TYPE, &program::MODULE]
+        [&mesh::RANGE, &types::TYPE, &types::TUPLE_TYPE, &program::MODULE, &vdevice::VDEVICE]
             .into_iter()
             .for_each(|native| module.add_type(native));
         refuse_the_rest(module, "tvm.ir");
         Ok(())
     });
     interp.define_module("tvm.relax", |_, module| {
-        [&types::TENSOR_TYPE, &types::TUPLE_TYPE, &program::FUNCTION]
+        module.set("TensorStructInfo", &types::TENSOR_TYPE);
+        module.add_functions(constant::FUNCTIONS);
+        [&types::TENSOR_TYPE, &types::TUPLE_TYPE, &program::FUNCTION, &vdevice::VDEVICE]
             .into_iter()
             .for_each(|native| module.add_type(native));
         refuse_the_rest(module, "relax");
@@ -141,12 +162,20 @@ pub fn install(interp: &Interp) {
     });
     interp.define_module("tvm.relax.distributed", |_, module| {
         module.add_functions(mesh::FUNCTIONS);
+        module.set("DTensorStructInfo", &types::DTENSOR_TYPE);
         [&mesh::DEVICE_MESH, &placement::PLACEMENT, &placement::SPEC, &types::DTENSOR_TYPE]
             .into_iter()
             .for_each(|native| module.add_type(native));
         refuse_the_rest(module, "relax.distributed");
         Ok(())
     });
+    interp.define_module("tvm.target", |_, module| {
+        module.add_type(&target::TARGET);
+        refuse_the_rest(module, "tvm.target");
+        Ok(())
+    });
+    passes::install(interp);
+    pipelines::install(interp);
     ALIASES.into_iter().for_each(|(alias, target)| interp.alias_module(alias, target));
 }
 

@@ -2,16 +2,18 @@
 
 use super::expr::{expr_value, to_expr};
 use super::size::extents;
-use super::{parser, placement_arg, types};
+use super::{eager, parser, placement_arg, types};
 use crate::errors::raise;
 use crate::numpy::{DeviceObject, to_dtype};
 use meshell_api::Device;
+use meshell_exec::compute::Operation;
 use meshell_ir::Type;
 use meshell_ir::relax::{Argument, Expr, Kind, Operator, Param};
 use meshell_lang::prelude::*;
 
-/// Keywords of TVM 0.25 and before, with today's.
-const OLDER_KEYWORDS: [(&str, &str); 2] = [("out_sinfo", "out_ty"), ("sinfo_args", "ty_args")];
+/// Keywords of other versions of TVM, with those of 0.26.
+const OTHER_KEYWORDS: [(&str, &str); 3] =
+    [("out_sinfo", "out_ty"), ("sinfo_args", "ty_args"), ("ty_args", "out_ty")];
 
 /// Adds the operators whose names are `prefix` and one more word.
 pub(super) fn install(module: &Module, prefix: &str) {
@@ -24,19 +26,23 @@ pub(super) fn install(module: &Module, prefix: &str) {
 
 /// A call of the operator `name`, which is in the table.
 pub(super) fn apply(name: &str, arguments: impl IntoIterator<Item = Argument>) -> Result<Expr> {
-    let operator = Operator::named(name).ok_or_else(|| unsupported(format!("R.{name}")))?;
-    operator.call(arguments.into_iter().collect()).map_err(raise)
+    named(name)?.call(arguments.into_iter().collect()).map_err(raise)
+}
+
+fn named(name: &str) -> Result<&'static Operator> {
+    Operator::named(name).ok_or_else(|| unsupported(format!("R.{name}")))
 }
 
 pub(super) static LINEAR: Native = Native::new("linear", |interp, args| {
     let [data, weight, bias, dtype] = args.bind(["data", "weight", "bias?", "out_dtype?"])?;
-    let operand = |arg: Arg| to_expr(interp, arg.value()).map(Argument::Expr);
-    let weight = Argument::Expr(apply("permute_dims", [operand(weight)?])?);
-    let product = apply("matmul", [operand(data)?, weight, optional_dtype(interp, dtype)?])?;
-    Ok(expr_value(match bias.some() {
-        Some(_) => apply("add", [Argument::Expr(product), operand(bias)?])?,
-        None => product,
-    }))
+    let run = |name, values: &[Value]| call(interp, named(name)?, Args::new(interp, values, &[]));
+    let weight = run("permute_dims", &[weight.value().clone()])?;
+    let dtype = dtype.some().cloned().unwrap_or(Value::None);
+    let product = run("matmul", &[data.value().clone(), weight, dtype])?;
+    match bias.some() {
+        Some(bias) => run("add", &[product, bias.clone()]),
+        None => Ok(product),
+    }
 });
 
 fn call(interp: &Interp, operator: &'static Operator, args: Args) -> Result<Value> {
@@ -54,9 +60,10 @@ fn call(interp: &Interp, operator: &'static Operator, args: Args) -> Result<Valu
         given[rest] = Some(Value::tuple(more));
     }
     for (keyword, value) in args.keywords() {
-        let renamed = OLDER_KEYWORDS.iter().find(|(older, _)| *older == &**keyword);
-        let keyword: &str = renamed.map_or(keyword, |(_, newer)| newer);
-        let place = params.iter().position(|param| param.name == keyword).ok_or_else(|| {
+        let keyword: &str = keyword;
+        let renamed = OTHER_KEYWORDS.iter().find(|(other, _)| *other == keyword);
+        let place_of = |keyword| params.iter().position(|param| param.name == keyword);
+        let place = place_of(keyword).or_else(|| place_of(renamed?.1)).ok_or_else(|| {
             type_error(format!("R.{name} has no parameter {keyword}"))
                 .suggesting(keyword, params.iter().map(|param| param.name.to_owned()).collect())
         })?;
@@ -64,7 +71,7 @@ fn call(interp: &Interp, operator: &'static Operator, args: Args) -> Result<Valu
             return Err(type_error(format!("R.{name} got {keyword} twice")));
         }
     }
-    let arguments = params.iter().zip(&given).map(|(param, value)| match (value, param.default) {
+    let argument = |(param, value): (&Param, &Option<Value>)| match (value, param.default) {
         (None | Some(Value::None), Some(default))
             if value.is_none() || default() == Argument::None =>
         {
@@ -72,8 +79,21 @@ fn call(interp: &Interp, operator: &'static Operator, args: Args) -> Result<Valu
         }
         (Some(value), _) => convert(interp, param, args.arg(param.name, value)),
         (None, _) => Err(type_error(format!("R.{name} needs {}", param.name))),
-    });
-    Ok(expr_value(operator.call(arguments.collect::<Result<_>>()?).map_err(raise)?))
+    };
+    let arguments = params.iter().zip(&given);
+    if !eager::runs(interp, operator, &given) {
+        let arguments = arguments.map(argument).collect::<Result<_>>()?;
+        return operator.call(arguments).map(expr_value).map_err(raise);
+    }
+    let (mut operation, mut operands) = (Operation::new(operator).map_err(raise)?, Vec::new());
+    for (param, value) in arguments {
+        if Operation::is_operand(param) {
+            operands.push((param, value.clone().unwrap_or(Value::None)));
+        } else {
+            operation = operation.with(param.name, argument((param, value))?).map_err(raise)?;
+        }
+    }
+    eager::run(interp, &operation, &operands)
 }
 
 fn convert(interp: &Interp, param: &Param, arg: Arg) -> Result<Argument> {
@@ -96,8 +116,17 @@ fn convert(interp: &Interp, param: &Param, arg: Arg) -> Result<Argument> {
         Kind::Axes | Kind::Cuts if value.sequence_items().is_some() => Argument::Ints(arg.get()?),
         Kind::Axes => Argument::Ints(vec![arg.get()?]),
         Kind::Int | Kind::Cuts => Argument::Int(arg.get()?),
+        Kind::Float
+            if let Some(super::tir::ScalarObject(scalar)) = value.downcast()
+                && let meshell_ir::tir::ExprKind::Float(number) = scalar.kind() =>
+        {
+            Argument::Float(*number)
+        }
         Kind::Float => Argument::Float(arg.get()?),
         Kind::Bool => Argument::Bool(arg.get()?),
+        Kind::Str if let Some(super::expr::ExternFunc(name)) = value.downcast() => {
+            Argument::Str(name.clone())
+        }
         Kind::Str => Argument::Str(arg.get()?),
         Kind::DType if param.default.is_some() => optional_dtype(interp, arg)?,
         Kind::DType => Argument::DType(to_dtype(interp, value)?),

@@ -3,14 +3,16 @@
 //! Statements are interpreted here. Expressions go to the evaluator, with the function's own
 //! variables standing in front of the cell's.
 
-use super::MeshObject;
+use super::attrs::attr_map;
+use super::eager::in_script;
 use super::expr::expr_value;
 use super::function::size_value;
-use super::program::{FunctionObject, ModuleObject, insert_function};
+use super::program::{FunctionObject, ModuleObject, add_global_infos, insert_function};
 use super::tir::{PrimFuncDecorator, PrimFuncObject};
+use super::vdevice::VDeviceObject;
 use crate::errors::raise;
 use meshell_api::Mesh;
-use meshell_ir::{Attr, Type, VDevice, relax};
+use meshell_ir::{Type, VDevice, relax};
 use meshell_lang::ast::{Expr, Stmt, StmtClassDef, StmtFunctionDef};
 use meshell_lang::prelude::*;
 use meshell_lang::{Definition, Ranged};
@@ -45,16 +47,6 @@ pub(super) fn vdevice_arg(interp: &Interp, arg: Arg) -> Result<VDevice> {
     open.0.borrow().last().unwrap_or(&none).vdevice(arg.get()?).cloned().map_err(raise)
 }
 
-struct VDeviceObject(VDevice);
-
-static VDEVICE: NativeType = NativeType::new("tvm.ir.VDevice");
-
-impl Object for VDeviceObject {
-    fn native_type(&self) -> &'static NativeType {
-        &VDEVICE
-    }
-}
-
 /// What a class's own name means in its body: the type of each of its functions.
 #[derive(Default)]
 pub(super) struct OpenModule(RefCell<HashMap<String, Type>>);
@@ -77,61 +69,18 @@ impl Object for OpenModule {
 
 pub(super) static MODULE_STATEMENTS: &[Native] = &[
     Native::new("module_global_infos", |interp, args| {
-        let (mut meshes, mut devices) = (Vec::new(), Vec::new());
-        for (key, listed) in named_entries(args, "global_infos", |list| Ok(list.value().clone()))? {
-            let listed = args.arg("global_infos", &listed);
-            if key == "vdevice" {
-                let listed: Vec<Rc<VDeviceObject>> = listed.get()?;
-                devices.extend(listed.iter().map(|device| device.0.clone()));
-            } else {
-                let listed: Vec<Rc<MeshObject>> = listed.get()?;
-                meshes.push((key, listed.iter().map(|mesh| mesh.0.clone()).collect()));
-            }
-        }
+        let mut listed = meshell_ir::Module::default();
+        add_global_infos(&mut listed, args, args.bind(["global_infos"])?[0])?;
         edit_open_module(interp, |module| {
-            module.global_infos.extend(meshes);
-            module.vdevices.extend(devices);
+            module.global_infos.extend(listed.global_infos);
+            module.vdevices.extend(listed.vdevices);
         })
     }),
     Native::new("module_attrs", |interp, args| {
-        let attrs = attr_entries(args)?;
+        let attrs = attr_map(interp, args.bind(["attrs"])?[0])?;
         edit_open_module(interp, |module| module.attrs.extend(attrs))
     }),
-    Native::new("vdevice", |interp, args| {
-        let [target, id, scope] = args.bind(["target", "vdevice_id?", "memory_scope?"])?;
-        let kind = match target.value().as_str() {
-            Some(_) => target.value().clone(),
-            None => interp.call_method(target.value(), "get", &["kind".into()])?,
-        };
-        let kind = kind.as_str().and_then(|kind| kind.split_whitespace().next());
-        let target = kind.ok_or_else(|| target.mismatch("a target, such as \"llvm\""))?.into();
-        let device = VDevice { target, id: id.or(0)?, scope: scope.or("global")?.into() };
-        Ok(Value::object(VDeviceObject(device)))
-    }),
 ];
-
-/// The argument of `I.module_attrs` or `R.func_attr`.
-pub(super) fn attr_entries(args: Args) -> Result<Vec<(String, Attr)>> {
-    named_entries(args, "attrs", |attr| match attr.value() {
-        Value::Bool(value) => Ok(Attr::Bool(*value)),
-        Value::Int(value) => Ok(Attr::Int(*value)),
-        Value::Str(text) => Ok(Attr::Str(text.to_string())),
-        other => Err(unsupported(format!("an attribute of type {}", other.type_name()))),
-    })
-}
-
-/// The entries of a function's one argument, a dict.
-fn named_entries<T>(
-    args: Args,
-    parameter: &'static str,
-    convert: fn(Arg) -> Result<T>,
-) -> Result<Vec<(String, T)>> {
-    let [dict] = args.bind([parameter])?;
-    let entry = |(key, value): &(Value, Value)| {
-        Ok((args.arg("key", key).get()?, convert(args.arg(parameter, value))?))
-    };
-    dict.get::<&Dict>()?.items().iter().map(entry).collect()
-}
 
 static DECORATOR: NativeType = NativeType::new("tvm.script.Decorator");
 
@@ -162,7 +111,7 @@ impl Object for ModuleDecorator {
         };
         let open = interp.state::<OpenModules>();
         open.0.borrow_mut().push(meshell_ir::Module::default());
-        let outcome = Reader::new(interp, definition).class(class);
+        let outcome = in_script(interp, || Reader::new(interp, definition).class(class));
         let module = open.0.borrow_mut().pop().unwrap_or_default();
         outcome.map(|()| Value::object(ModuleObject(module.into())))
     }
@@ -197,7 +146,7 @@ impl Object for FunctionDecorator {
         let Stmt::FunctionDef(def) = definition.syntax() else {
             return Err(type_error("@R.function decorates a def; for a class, use @I.ir_module"));
         };
-        let function = Reader::new(interp, definition).function(def, self)?;
+        let function = in_script(interp, || Reader::new(interp, definition).function(def, self))?;
         Ok(Value::object(FunctionObject(Arc::new(function))))
     }
 }
@@ -270,6 +219,7 @@ impl<'a> Reader<'a> {
             self.blame(statement, ty.and_then(|ty| declare(&def.name, ty)))?;
             functions.push((def, decorator));
         }
+        let mut written = Vec::new();
         for (def, decorator) in functions {
             let Some(options) = decorator.downcast() else { continue };
             let function = Arc::new(self.inner().function(def, options)?);
@@ -277,7 +227,9 @@ impl<'a> Reader<'a> {
             edit_open_module(self.interp, |module| {
                 module.functions.insert(def.name.to_string(), function);
             })?;
+            written.push(def.name.to_string());
         }
+        edit_open_module(self.interp, |module| module.set_written_order(&written))?;
         Ok(())
     }
 

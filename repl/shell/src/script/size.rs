@@ -3,6 +3,7 @@
 use super::{equality, hash_of, tir};
 use crate::errors::raise;
 use crate::tuple_like::tuple_like;
+use meshell_ir::tir::Op as TirOp;
 use meshell_ir::{BinaryOp as Op, PrimExpr};
 use meshell_lang::ast::{self, Expr, Operator};
 use meshell_lang::prelude::*;
@@ -110,7 +111,7 @@ pub(super) fn parse(text: &str) -> Result<PrimExpr> {
     let parsed = meshell_lang::parse_expression(text.trim()).ok();
     parsed.and_then(|parsed| from_syntax(parsed.expr())).unwrap_or_else(|| {
         Err(value_error(format!(
-            "{text:?} is not a size; it can have names, integers, + - * // %, T.min and T.max"
+            "{text:?} is not a size; it can have names, integers, + - * // %, T.Div, T.min and T.max"
         )))
     })
 }
@@ -144,6 +145,11 @@ fn from_syntax(expr: &Expr) -> Option<Result<PrimExpr>> {
                 &call.arguments.args[..],
             ) {
                 ("T", "int64", [number]) => return from_syntax(number),
+                ("T", "Div", [left, right]) => {
+                    let (left, right) = (from_syntax(left)?, from_syntax(right)?);
+                    let divide = |left| PrimExpr::truncating_div(left, right?).map_err(raise);
+                    return Some(left.and_then(divide));
+                }
                 ("T", "min", [left, right]) => (Op::Min, from_syntax(left)?, from_syntax(right)?),
                 ("T", "max", [left, right]) => (Op::Max, from_syntax(left)?, from_syntax(right)?),
                 _ => return None,
@@ -168,8 +174,18 @@ pub(super) static FUNCTIONS: &[Native] = &[
         };
         Ok(Value::object(SizeObject(size)))
     }),
-    Native::new("min", |interp, args| extremum(interp, args, Op::Min)),
-    Native::new("max", |interp, args| extremum(interp, args, Op::Max)),
+    Native::new("Div", |interp, args| {
+        match args.positional.iter().any(|arg| arg.downcast::<SizeObject>().is_some()) {
+            true => operation(interp, args, PrimExpr::truncating_div, TirOp::Div),
+            false => tir::operation(interp, args, TirOp::Div),
+        }
+    }),
+    Native::new("min", |interp, args| {
+        operation(interp, args, |a, b| PrimExpr::binary(Op::Min, a, b), TirOp::Min)
+    }),
+    Native::new("max", |interp, args| {
+        operation(interp, args, |a, b| PrimExpr::binary(Op::Max, a, b), TirOp::Max)
+    }),
 ];
 
 /// Whether `function` is `T.int64`.
@@ -197,14 +213,19 @@ pub(super) fn is_name(text: &str) -> bool {
     matches!(parse(text), Ok(PrimExpr::Var(name)) if *name == *text)
 }
 
-fn extremum(interp: &Interp, args: Args, op: Op) -> Result<Value> {
+/// `op` on sizes, or `tir_op` on any other numbers.
+fn operation(
+    interp: &Interp,
+    args: Args,
+    op: fn(PrimExpr, PrimExpr) -> meshell_api::Result<PrimExpr>,
+    tir_op: TirOp,
+) -> Result<Value> {
     let size = |arg: Arg| operand(interp, arg.value())?.ok_or_else(|| arg.mismatch("a size"));
     let [left, right] = args.bind(["a", "b"])?;
     if [left, right].iter().any(|arg| tir::is_more_than_a_size(arg.value())) {
-        let op = if op == Op::Min { meshell_ir::tir::Op::Min } else { meshell_ir::tir::Op::Max };
-        return tir::operation(interp, args, op);
+        return tir::operation(interp, args, tir_op);
     }
-    combine(op, size(left)?, size(right)?)
+    Ok(Value::object(SizeObject(op(size(left)?, size(right)?).map_err(raise)?)))
 }
 
 pub(super) static CONSTRUCTORS: &[Native] = &[Native::new("Var", |_, args| {

@@ -25,8 +25,9 @@ pub(super) static SCRIPT_METHODS: &[Method] = &[
 ];
 
 fn script(interp: &Interp, this: &Value, args: Args) -> Result<String> {
-    // No program has metadata to show, and `black_format` only moves line breaks.
-    let [name, alias, all, all_older, indent, _, _] = args.bind([
+    // No program has metadata to show, `black_format` only moves line breaks, `style` only colours
+    // and `verbose_expr` is for lone TIR expressions.
+    let [name, alias, all, all_older, indent, ..] = args.bind([
         "*name?",
         "*module_alias?",
         "*show_all_ty?",
@@ -34,6 +35,8 @@ fn script(interp: &Interp, this: &Value, args: Args) -> Result<String> {
         "*indent_spaces?",
         "*show_meta?",
         "*black_format?",
+        "*style?",
+        "*verbose_expr?",
     ])?;
     let options = ScriptOptions {
         name: name.opt()?,
@@ -91,7 +94,8 @@ pub(super) static COMPARISONS: &[Native] = &[
 
 /// The first line of each side that differs.
 fn difference(interp: &Interp, args: Args) -> Result<Option<[String; 2]>> {
-    let [lhs, rhs] = args.bind(["lhs", "rhs"])?.map(|side| side.value());
+    // Functions and modules have no free variables to map.
+    let [lhs, rhs, _] = args.bind(["lhs", "rhs", "map_free_vars?"])?.map(|side| side.value());
     if let (Some(ModuleObject(lhs)), Some(ModuleObject(rhs))) = (lhs.downcast(), rhs.downcast()) {
         return Ok(lhs.borrow().difference(&rhs.borrow()));
     }

@@ -1,6 +1,7 @@
 //! Types as values, made by TVMScript's annotations or by TVM's classes.
 
 use super::size::{ShapeObject, extents};
+use super::vdevice::VDeviceObject;
 use super::{
     MeshObject, PlacementObject, SCRIPT_METHODS, equality, hash_of, mesh_arg, parser, placement_arg,
 };
@@ -22,6 +23,9 @@ static TENSOR_GETTERS: &[Getter] = &[
         })
     }),
     Getter::new("dtype", |_, this| Ok(tensor(this)?.dtype.map(DType::name).into())),
+    Getter::new("vdevice", |_, this| {
+        Ok(tensor(this)?.vdevice.clone().map(|device| Value::object(VDeviceObject(device))).into())
+    }),
     Getter::new("ndim", |_, this| {
         Ok(tensor(this)?.shape.ndim().map_or(Value::Int(-1), Value::from))
     }),
@@ -77,6 +81,14 @@ impl Object for TypeObject {
 
     fn compare(&self, _: &Interp, op: CompareOp, other: &Value) -> Result<Option<Value>> {
         Ok(equality(op, &self.0, type_of(other).as_ref()))
+    }
+
+    /// `R.Object()` is another way to write `R.Object`.
+    fn call(&self, _: &Interp, args: Args) -> Result<Value> {
+        match self.0 {
+            Type::Any => args.bind([]).map(|[]| value(Type::Any)),
+            _ => Err(type_error(format!("the type {} is not callable", self.0))),
+        }
     }
 
     fn hash(&self, _: &Interp) -> Result<Option<i64>> {

@@ -24,8 +24,15 @@ pub fn completeness(source: &str) -> Completeness {
     if source.trim_start().starts_with(">>>") {
         return Completeness::Complete;
     }
-    let Some((_, body)) = split_cell_magic(&source) else { return is_complete(&source) };
+    let Some((line, body)) = split_cell_magic(&source) else { return is_complete(&source) };
     let ends_blank = body.rsplit_once('\n').is_some_and(|(_, last)| last.trim().is_empty());
+    if line.trim() == "cuda" {
+        let depth = crate::gpu::kernel::open_brackets(&body);
+        return match depth == 0 && ends_blank {
+            true => Completeness::Complete,
+            false => Completeness::Incomplete { indent: "    ".repeat(depth) },
+        };
+    }
     match is_complete(&paste::normalize(&body)) {
         unfinished @ Completeness::Incomplete { .. } => unfinished,
         _ if ends_blank => Completeness::Complete,

@@ -58,9 +58,14 @@ pub fn devices(devices: &[Device]) -> String {
     let of_one_kind = |class: Vec<usize>| {
         let mut indices: Vec<usize> =
             class.iter().map(|&at| devices[at].index() as usize).collect();
-        indices.sort_unstable();
-        indices.dedup();
-        format!("{}:{}", devices[class[0]].kind(), ids(&indices))
+        // GPUs stay in the order of their workers, which `init_ccl` may have made any.
+        if let Device::Cpu(_) = devices[class[0]] {
+            indices.sort_unstable();
+        }
+        let mut seen = std::collections::HashSet::new();
+        indices.retain(|&index| seen.insert(index));
+        let runs = indices.chunk_by(|a, b| a < b).map(ids).collect::<Vec<_>>();
+        format!("{}:{}", devices[class[0]].kind(), runs.join(", "))
     };
     let kinds = fold(devices, |a, b| a.kind() == b.kind());
     kinds.into_iter().map(of_one_kind).collect::<Vec<_>>().join(" ")

@@ -63,9 +63,10 @@ const UNFOLDED: usize = 8;
 fn state(activity: &Activity) -> String {
     match activity {
         Activity::Idle => "idle".into(),
-        Activity::Waiting { absent, .. } if !absent.is_empty() => {
-            format!("waiting for {}", ids(absent))
+        Activity::Waiting { collective, absent } if absent.is_empty() => {
+            format!("waiting in {collective}")
         }
+        Activity::Waiting { absent, .. } => format!("waiting for {}", ids(absent)),
         Activity::Stopped => "stopped".into(),
         Activity::Lost(why) => format!("lost: {why}"),
         _ => "busy".into(),

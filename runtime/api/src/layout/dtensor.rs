@@ -47,7 +47,11 @@ impl DTensorType {
     /// As in PyTorch, each sharding mesh axis in turn cuts what the earlier ones left into pieces
     /// of the length rounded up, so that the last pieces are short or empty.
     pub fn region(&self, worker: usize) -> Option<Region> {
-        let coordinates = self.mesh.coordinates(worker)?;
+        self.mesh.coordinates(worker).map(|coordinates| self.region_at(&coordinates))
+    }
+
+    /// The [region](Self::region) of the worker at `coordinates`, one for each mesh axis.
+    pub fn region_at(&self, coordinates: &[usize]) -> Region {
         let mut region = Region::whole(&self.shape);
         for (mesh_axis, entry) in self.placement.axes().iter().enumerate() {
             if let AxisPlacement::Shard(TensorAxis(axis)) = *entry {
@@ -58,7 +62,7 @@ impl DTensorType {
                 *range = edge(coordinates[mesh_axis])..edge(coordinates[mesh_axis] + 1);
             }
         }
-        Some(region)
+        region
     }
 
     /// The workers of the mesh in sets that hold the same values, all in mesh order.

@@ -76,7 +76,8 @@ impl Mesh {
         self.device_ids.iter().position(|&id| id == device).map(|index| self.coordinates_at(index))
     }
 
-    fn coordinates_at(&self, mut index: usize) -> Vec<usize> {
+    /// Where the device at `index` of [`Mesh::device_ids`] sits.
+    pub fn coordinates_at(&self, mut index: usize) -> Vec<usize> {
         let mut coordinates = vec![0; self.ndim()];
         for (coordinate, &extent) in coordinates.iter_mut().zip(self.shape()).rev() {
             *coordinate = index % extent;
@@ -110,7 +111,10 @@ impl Mesh {
     }
 
     /// The sets of devices whose coordinates differ only on `axes`, all in row-major order.
-    pub(super) fn groups_spanning(&self, axes: &[MeshAxis]) -> Vec<Vec<usize>> {
+    ///
+    /// # Panics
+    /// If the mesh lacks one of those axes.
+    pub fn groups_spanning(&self, axes: &[MeshAxis]) -> Vec<Vec<usize>> {
         let group_size: usize = axes.iter().map(|axis| self.shape[axis.0]).product();
         let mut groups = vec![Vec::new(); self.device_ids.len() / group_size];
         for (index, &device) in self.device_ids.iter().enumerate() {

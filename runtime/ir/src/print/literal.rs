@@ -1,7 +1,9 @@
 //! Numbers, strings and size expressions.
 
+use super::script::{dict, list};
 use crate::relax::Scalar;
-use crate::{Attr, BinaryOp, PrimExpr};
+use crate::{Attr, BinaryOp, PrimExpr, Spelling};
+use serde_json::Value;
 use std::fmt;
 
 /// The alternate form, `{:#}`, writes numbers as `T.int64(2)`, as TVM does outside Relax.
@@ -11,13 +13,16 @@ impl fmt::Display for PrimExpr {
             Self::Int(value) if f.alternate() => return write!(f, "T.int64({value})"),
             Self::Int(value) => return write!(f, "{value}"),
             Self::Var(name) => return f.write_str(name),
-            Self::Binary(op, operands) => (op, &**operands),
+            Self::Binary(op, operands, _) => (op, &**operands),
         };
         let text = |operand: &Self| {
             if f.alternate() { format!("{operand:#}") } else { operand.to_string() }
         };
         let (left_text, right_text) = (text(left), text(right));
         let symbol = match op {
+            _ if matches!(self, Self::Binary(.., Spelling::Div)) => {
+                return write!(f, "T.Div({left_text}, {right_text})");
+            }
             BinaryOp::Add => "+",
             BinaryOp::Sub => "-",
             BinaryOp::Mul => "*",
@@ -35,8 +40,12 @@ impl fmt::Display for PrimExpr {
 
 fn precedence(expr: &PrimExpr) -> u8 {
     match expr {
-        PrimExpr::Binary(BinaryOp::Add | BinaryOp::Sub, _) => 0,
-        PrimExpr::Binary(BinaryOp::Mul | BinaryOp::FloorDiv | BinaryOp::FloorMod, _) => 1,
+        PrimExpr::Binary(BinaryOp::Add | BinaryOp::Sub, ..) => 0,
+        PrimExpr::Binary(
+            BinaryOp::Mul | BinaryOp::FloorDiv | BinaryOp::FloorMod,
+            _,
+            Spelling::Plain,
+        ) => 1,
         _ => 2,
     }
 }
@@ -53,11 +62,22 @@ impl fmt::Display for Scalar {
 
 impl fmt::Display for Attr {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Bool(value) => f.write_str(boolean(*value)),
-            Self::Int(value) => write!(f, "{value}"),
-            Self::Str(text) => f.write_str(&string(text)),
-        }
+        f.write_str(&json(&self.to_json()))
+    }
+}
+
+/// As a Python literal.
+pub(super) fn json(value: &Value) -> String {
+    match value {
+        Value::Null => "None".to_owned(),
+        Value::Bool(value) => boolean(*value).to_owned(),
+        Value::Number(number) => match number.as_f64() {
+            Some(value) if number.is_f64() => float(value),
+            _ => number.to_string(),
+        },
+        Value::String(text) => string(text),
+        Value::Array(items) => list(items.iter().map(json)),
+        Value::Object(entries) => dict(entries.iter().map(|(key, item)| (&**key, json(item)))),
     }
 }
 

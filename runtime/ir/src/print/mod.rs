@@ -7,4 +7,5 @@ mod tir;
 mod tir_expr;
 mod types;
 
+pub(crate) use relax::symbolic_sizes;
 pub use script::ScriptOptions;

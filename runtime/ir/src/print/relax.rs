@@ -1,9 +1,11 @@
 //! Relax expressions and functions.
 
 use super::literal::{float, string};
-use super::script::{ScriptOptions, attr_dict};
+use super::script::{ScriptOptions, attr_dict, list};
 use super::types::{Context, call};
-use crate::relax::{Argument, Binding, Body, Call, Expr, ExprKind, Function, Kind, Param, Var};
+use crate::relax::{
+    Argument, Binding, Body, Call, Expr, ExprKind, Function, Kind, Param, Scalar, Var,
+};
 use crate::{Attr, Module, PrimExpr, Type};
 use meshell_api::{DType, text};
 use std::collections::{HashMap, HashSet};
@@ -39,12 +41,22 @@ pub(super) fn lone_expr(expr: &Expr) -> String {
     Printer::new(Context::default(), &ScriptOptions::default()).expr(expr)
 }
 
+fn nested_lists(elements: &[Scalar], extents: &[&PrimExpr]) -> String {
+    match extents {
+        [PrimExpr::Int(rows), inner @ ..] => {
+            let rows = elements.chunks(elements.len() / *rows as usize);
+            list(rows.map(|row| nested_lists(row, inner)))
+        }
+        _ => elements[0].to_string(),
+    }
+}
+
 fn is_size(param: &Var) -> bool {
     *param.ty() == Type::Prim(DType::Int64)
 }
 
 /// In order of first appearance.
-fn symbolic_sizes(function: &Function) -> Vec<&str> {
+pub(crate) fn symbolic_sizes(function: &Function) -> Vec<&str> {
     let mut names = Vec::new();
     for param in &function.params {
         names.extend(is_size(param).then(|| param.name()));
@@ -101,6 +113,16 @@ impl<'a> Printer<'a> {
             (ExprKind::Constant(value), ty) => {
                 format!("R.dist.const({value}, {})", self.context.ty(ty))
             }
+            (_, ty) if let Some(elements) = expr.elements() => {
+                let rows = nested_lists(elements, &ty.extents());
+                match ty {
+                    Type::Tensor(tensor) => {
+                        format!("R.const({rows}, \"{}\")", tensor.dtype.map_or("", DType::name))
+                    }
+                    _ => format!("R.dist.const({rows}, {})", self.context.ty(ty)),
+                }
+            }
+            _ if let Some(dtype) = expr.as_dtype() => format!("R.dtype(\"{dtype}\")"),
             (ExprKind::Size(size), _) => self.context.size(size),
             (ExprKind::Shape, ty) => format!("R.shape({})", self.context.size_list(ty)),
             (ExprKind::Str(text), _) => format!("R.str({})", string(text)),
@@ -218,17 +240,27 @@ impl<'a> Printer<'a> {
         self.depth -= 1;
     }
 
+    fn declare_sizes<'t>(&mut self, ty: &'t Type, declared: &mut HashSet<&'t str>) {
+        for size in ty.extents().into_iter().flat_map(PrimExpr::vars) {
+            if declared.insert(size) {
+                self.line(&format!("    {} = T.int64()", self.context.size(&PrimExpr::var(size))));
+            }
+        }
+    }
+
     fn function(mut self, name: &str, function: &Function, sizes: &[&str]) -> Vec<String> {
         let mut uses_module = false;
         function.body.visit(&mut |expr| uses_module |= matches!(expr.kind(), ExprKind::Global(_)));
         uses_module &= self.context.module.is_some();
-        self.taken.extend(uses_module.then(|| (self.options.module_prefix().to_owned(), 0)));
+        let module_names = [self.options.module_prefix(), self.options.class_name()];
+        self.taken
+            .extend(module_names.iter().filter(|_| uses_module).map(|&name| (name.to_owned(), 0)));
         self.taken.extend(sizes.iter().map(|&size| (size.to_owned(), 0)));
         let signature = Context { in_signature: true, ..self.context };
-        let (mut params, mut size_params) = (Vec::new(), HashSet::new());
+        let (mut params, mut declared) = (Vec::new(), HashSet::new());
         for param in &function.params {
             let name = if is_size(param) {
-                size_params.insert(param.name());
+                declared.insert(param.name());
                 self.context.size(&PrimExpr::var(param.name()))
             } else {
                 self.define(param)
@@ -242,8 +274,8 @@ impl<'a> Printer<'a> {
         self.line(&call("@R.function", options.into_iter().flatten()));
         let ret_ty = signature.ty(&function.ret_ty);
         self.line(&format!("def {name}({}) -> {ret_ty}:", params.join(", ")));
-        for size in sizes.iter().filter(|size| !size_params.contains(*size)) {
-            self.line(&format!("    {} = T.int64()", self.context.size(&PrimExpr::var(size))));
+        for param in &function.params {
+            self.declare_sizes(param.ty(), &mut declared);
         }
         let mut attrs = function.attrs.clone();
         let symbol = function.global_symbol.clone().filter(|symbol| symbol != name);
@@ -251,13 +283,16 @@ impl<'a> Printer<'a> {
         if !attrs.is_empty() {
             self.line(&format!("    R.func_attr({})", attr_dict(&attrs)));
         }
-        if uses_module && !self.options.module_alias.is_empty() {
-            self.line(&format!(
-                "    {} = {}",
-                self.options.module_alias,
-                self.options.class_name()
-            ));
-        }
+        // TVM declares the alias and the other sizes in the order that the body comes to them.
+        let mut needs_alias = uses_module && !self.options.module_alias.is_empty();
+        function.body.visit(&mut |expr| match expr.kind() {
+            ExprKind::Global(_) if std::mem::take(&mut needs_alias) => {
+                let options = self.options;
+                self.line(&format!("    {} = {}", options.module_alias, options.class_name()));
+            }
+            ExprKind::MatchCast(_) => self.declare_sizes(expr.ty(), &mut declared),
+            _ => {}
+        });
         self.body(&function.body, "return");
         self.lines
     }

@@ -49,7 +49,7 @@ fn header(lines: &[String]) -> String {
     format!("{}{}\n", if uses("T.") { tir } else { "" }, if uses("R.") { relax } else { "" })
 }
 
-fn dict<'a>(entries: impl Iterator<Item = (&'a str, String)>) -> String {
+pub(super) fn dict<'a>(entries: impl Iterator<Item = (&'a str, String)>) -> String {
     let entries = entries.map(|(key, value)| format!("{}: {value}", string(key)));
     format!("{{{}}}", entries.collect::<Vec<_>>().join(", "))
 }
@@ -58,7 +58,7 @@ pub(super) fn attr_dict(attrs: &BTreeMap<String, Attr>) -> String {
     dict(attrs.iter().map(|(key, value)| (&**key, value.to_string())))
 }
 
-fn list(items: impl Iterator<Item = String>) -> String {
+pub(super) fn list(items: impl Iterator<Item = String>) -> String {
     format!("[{}]", items.collect::<Vec<_>>().join(", "))
 }
 
@@ -106,17 +106,15 @@ impl PrimFunc {
 impl Module {
     fn lines(&self, options: &ScriptOptions, numbered: bool) -> Vec<String> {
         let mut lines = Vec::new();
-        if !self.attrs.is_empty() {
-            lines.push(format!("I.module_attrs({})", attr_dict(&self.attrs)));
+        let attrs = self.stated_attrs();
+        if !attrs.is_empty() {
+            lines.push(format!("I.module_attrs({})", attr_dict(&attrs)));
         }
         let meshes = self.global_infos.iter();
         let mut infos: BTreeMap<&str, String> =
             meshes.map(|(key, all)| (&**key, list(all.iter().map(|one| mesh(one, 'I'))))).collect();
         if !self.vdevices.is_empty() {
-            let devices = self.vdevices.iter().map(|VDevice { target, id, scope }| {
-                format!("I.vdevice({}, {id}, {})", string(target), string(scope))
-            });
-            infos.insert("vdevice", list(devices));
+            infos.insert("vdevice", list(self.vdevices.iter().map(VDevice::to_string)));
         }
         if !infos.is_empty() {
             lines.push(format!("I.module_global_infos({})", dict(infos.into_iter())));
@@ -157,6 +155,16 @@ impl Module {
     pub fn difference(&self, other: &Self) -> Option<[String; 2]> {
         let options = &ScriptOptions::default();
         first_difference([&|mode| self.lines(options, mode), &|mode| other.lines(options, mode)])
+    }
+}
+
+impl fmt::Display for VDevice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let target = match self.options().is_empty() {
+            true => string(self.kind()),
+            false => super::literal::json(&self.target_dict()),
+        };
+        write!(f, "I.vdevice({target}, {}, {})", self.id, string(&self.scope))
     }
 }
 

@@ -3,8 +3,8 @@
 use super::literal::string;
 use super::tir_expr::Names;
 use crate::tir::{
-    Attrs, Axis, AxisKind, Block, Buffer, Expr, Loop, LoopKind, Param, PrimFunc, Range, Region,
-    Stmt, Var,
+    Attrs, Axis, AxisKind, Block, Buffer, Expr, ExternalKernel, KernelArgument, Loop, LoopKind,
+    Param, PrimFunc, Range, Region, Stmt, Var,
 };
 use meshell_api::{DType, text};
 use std::collections::HashMap;
@@ -81,10 +81,12 @@ impl Printer {
         let scalars: Vec<&Var> = (function.params.iter())
             .filter_map(|param| if let Param::Scalar(var) = param { Some(var) } else { None })
             .collect();
-        let (params, mut sizes): (Vec<_>, Vec<_>) =
+        let (params, sizes): (Vec<_>, Vec<_>) =
             function.params.iter().map(|param| self.param(param)).unzip();
+        let mut sizes = sizes.concat();
         sizes.iter_mut().for_each(|sizes| sizes.retain(|size| !scalars.contains(&size)));
         let mut attrs = function.attrs.clone();
+        attrs.remove(crate::tir::agreements::AGREEMENTS);
         if let Some(symbol) = function.global_symbol.as_ref().filter(|symbol| *symbol != name) {
             let symbol = crate::tir::Attr::Plain(crate::Attr::Str(symbol.clone()));
             attrs.insert("global_symbol".to_owned(), symbol);
@@ -109,8 +111,9 @@ impl Printer {
         self.lines
     }
 
-    /// Its text, and the sizes that it is the first to use. An extent with such a use is quoted.
-    fn param(&mut self, param: &Param) -> (String, Vec<Var>) {
+    /// Its text, and the sizes that it is the first to use, grouped as they are declared. An
+    /// extent with such a use is quoted.
+    fn param(&mut self, param: &Param) -> (String, Vec<Vec<Var>>) {
         let buffer = match param {
             Param::Scalar(var) => {
                 if !self.names.knows(var) {
@@ -120,8 +123,9 @@ impl Printer {
             }
             Param::Buffer(buffer) => buffer,
         };
-        let (mut extents, mut sizes) = (Vec::new(), Vec::new());
+        let (mut extents, mut sizes, mut inner) = (Vec::new(), Vec::new(), Vec::new());
         for extent in buffer.shape() {
+            let sizes = if extent.as_var().is_some() { &mut sizes } else { &mut inner };
             let known = sizes.len();
             extent.walk(&mut |part| {
                 if let Some(var) = part.as_var().filter(|var| !self.names.knows(var)) {
@@ -135,6 +139,7 @@ impl Printer {
             extents.push(if is_quoted { string(&text) } else { text });
         }
         let (name, shape) = (self.names.define_buffer(buffer), text::shape(&extents));
+        let sizes = inner.into_iter().map(|size| vec![size]).chain([sizes]).collect();
         (format!("{name}: T.Buffer({shape}, \"{}\"{})", buffer.dtype(), scope(buffer)), sizes)
     }
 
@@ -181,6 +186,10 @@ impl Printer {
                     }
                 }
                 Stmt::For(outer) => self.loop_nest(outer),
+                Stmt::Block(block) if block.is_barrier() => {
+                    self.line("T.tvm_storage_sync(\"shared\")");
+                }
+                Stmt::Block(block) if let Some(kernel) = block.external() => self.launch(&kernel),
                 Stmt::Block(block) => {
                     let name = string(if self.names.is_numbered() { "" } else { &block.name });
                     self.suite(format!("with T.sblock({name}):"), self.names.mark(), |this| {
@@ -192,6 +201,18 @@ impl Printer {
                 }
             }
         }
+    }
+
+    fn launch(&mut self, kernel: &ExternalKernel) {
+        let [blocks, threads] =
+            [&kernel.blocks, &kernel.threads].map(|it| self.names.list(it.iter()));
+        let mut parts = vec![string(&kernel.source), format!("(({blocks}), ({threads}))")];
+        parts.extend(kernel.arguments.iter().map(|argument| match argument {
+            KernelArgument::Data(buffer) => format!("{}.data", self.names.buffer(buffer)),
+            KernelArgument::Value(value) => self.names.expr(value),
+        }));
+        let name = string(&kernel.name);
+        self.line(format!("T.call_kernel({}, kernel_name={name})", parts.join(", ")));
     }
 
     fn loop_nest(&mut self, outer: &Loop) {
@@ -255,7 +276,13 @@ impl Printer {
                 AxisKind::Scan => "scan",
                 AxisKind::Opaque => "opaque",
             };
-            match self.names.bounds(&axis.domain) {
+            // Reading widens a constant extent to the type of the variable.
+            let mut domain = axis.domain.clone();
+            if self.names.is_numbered() && is_zero(&domain.min) {
+                let widened = domain.extent.clone().cast(axis.var.dtype()).and_then(Range::up_to);
+                domain = widened.unwrap_or(domain);
+            }
+            match self.names.bounds(&domain) {
                 extent if is_zero(&axis.domain.min) => format!("{function}({extent}, {values})"),
                 bounds => format!("{function}(({bounds}), {values})"),
             }

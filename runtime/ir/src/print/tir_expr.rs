@@ -74,9 +74,12 @@ impl Names {
         exprs.into_iter().map(|expr| self.expr(expr)).collect::<Vec<_>>().join(", ")
     }
 
+    pub fn buffer<'a>(&'a self, buffer: &'a Buffer) -> &'a str {
+        self.buffers.get(buffer).map_or(buffer.name(), String::as_str)
+    }
+
     fn subscript(&self, buffer: &Buffer, indices: &str) -> String {
-        let name = self.buffers.get(buffer).map_or(buffer.name(), String::as_str);
-        format!("{name}[{}]", if indices.is_empty() { "()" } else { indices })
+        format!("{}[{}]", self.buffer(buffer), if indices.is_empty() { "()" } else { indices })
     }
 
     pub fn element(&self, buffer: &Buffer, indices: &[Expr]) -> String {
@@ -112,8 +115,17 @@ impl Names {
 
     fn attr(&self, attr: &Attr) -> String {
         match attr {
+            Attr::Plain(target) if target.to_json().is_object() => format!("T.target({target})"),
             Attr::Plain(value) => value.to_string(),
             Attr::Float(value) => float(*value),
+            // Older versions of TVM wrote `True` as `T.bool(True)`.
+            Attr::Expr(expr)
+                if self.is_numbered()
+                    && expr.dtype() == DType::Bool
+                    && let ExprKind::Int(value) = expr.kind() =>
+            {
+                crate::Attr::Bool(*value != 0).to_string()
+            }
             Attr::Expr(expr) => self.expr(expr),
             Attr::List(items) => {
                 format!(

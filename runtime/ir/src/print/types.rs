@@ -103,11 +103,11 @@ impl Context<'_> {
     /// By its place among the module's devices of its kind, which is -1 outside a module.
     pub fn vdevice(self, device: &VDevice) -> String {
         let place = self.module.and_then(|module| {
-            module.vdevices_of(&device.target).position(|listed| listed == device)
+            module.vdevices_of(device.kind()).position(|listed| listed == device)
         });
         let unlisted = if self.numbers.is_some() { -1 - device.id } else { -1 };
         let place = place.map_or(unlisted, |place| place as i64);
-        literal::string(&format!("{}:{place}:{}", device.target, device.scope))
+        literal::string(&format!("{}:{place}:{}", device.kind(), device.scope))
     }
 }
 

@@ -70,9 +70,8 @@ impl FunctionBuilder {
 
     /// `expr` as a variable, a literal or a tuple of those.
     pub fn operand(&mut self, expr: &Expr) -> Result<Expr> {
-        use ExprKind::{Apply, Call, If, MatchCast, TupleItem};
         let expr = self.with_simple_operands(expr)?;
-        if !matches!(expr.kind(), TupleItem(..) | Call(_) | Apply(..) | MatchCast(_) | If(..)) {
+        if !expr.is_step() && !expr.is_null() {
             return Ok(expr);
         }
         let prefix = if self.dataflow_start.is_some() { "lv" } else { "gv" };
@@ -123,18 +122,15 @@ impl FunctionBuilder {
 
     /// Closes the branch, whose last assignment is its value and takes `suffix` on its name.
     pub fn end_branch(&mut self, suffix: &str) -> Result<Body> {
-        let scope = std::mem::replace(&mut self.scope, self.outer.pop().unwrap_or_default());
-        let mut blocks = scope.blocks;
-        for binding in blocks.iter().flat_map(|block| &block.bindings) {
-            self.visible.remove(&binding.var);
-        }
+        let mut blocks = self.leave_branch();
         let block = blocks.last_mut().filter(|block| block.outputs.is_none());
         let Some((Binding { var, value }, block)) =
             block.and_then(|block| Some((block.bindings.pop()?, block)))
         else {
             return Err(Error::value("a branch must end with an assignment"));
         };
-        let result = if matches!(value.kind(), ExprKind::Var(_)) {
+        let is_nothing = matches!(value.kind(), ExprKind::Tuple(items) if items.is_empty());
+        let result = if is_nothing || matches!(value.kind(), ExprKind::Var(_)) {
             value
         } else {
             let var = Var::new(&format!("{}{suffix}", var.name()), var.ty().clone());
@@ -145,10 +141,22 @@ impl FunctionBuilder {
         Ok(Body { blocks, result })
     }
 
+    /// Closes the branch, and gives its steps as they are.
+    pub(crate) fn leave_branch(&mut self) -> Vec<Block> {
+        let scope = std::mem::replace(&mut self.scope, self.outer.pop().unwrap_or_default());
+        for binding in scope.blocks.iter().flat_map(|block| &block.bindings) {
+            self.visible.remove(&binding.var);
+        }
+        scope.blocks
+    }
+
     /// Assigns to a new variable the value of the branch that `condition` picks.
     pub fn bind_if(&mut self, name: &str, condition: Expr, branches: [Body; 2]) -> Result<Var> {
         let scalar = Type::Tensor(TensorType::new(Shape::Known(vec![]), Some(DType::Bool)));
-        if !may_match(&scalar, condition.ty()) && *condition.ty() != Type::Prim(DType::Bool) {
+        let whole = condition.ty().tensor().cloned().map(Type::Tensor);
+        if !may_match(&scalar, whole.as_ref().unwrap_or(condition.ty()))
+            && *condition.ty() != Type::Prim(DType::Bool)
+        {
             let found = condition.ty();
             return Err(Error::wrong_type(format!(
                 "a condition is {scalar} or T.bool, not {found}"

@@ -85,7 +85,7 @@ pub enum ExprKind {
     Tuple(Vec<Expr>),
     /// `tuple[index]`.
     TupleItem(Expr, usize),
-    /// The call of an operator.
+    /// The call of an operator, or a [literal](Call::is_literal) that is written like one.
     Call(Call),
     /// The call of a function.
     Apply(Expr, Vec<Expr>),
@@ -130,7 +130,7 @@ impl Expr {
         Self(Arc::new(Node { kind, ty, depth: 0, count: 1 }))
     }
 
-    pub(super) fn new(kind: ExprKind, ty: Type) -> Result<Self> {
+    pub(crate) fn new(kind: ExprKind, ty: Type) -> Result<Self> {
         let (depth, count) = (kind.operands().iter()).fold((0, 1), |(depth, count), operand| {
             (depth.max(operand.0.depth + 1), count + operand.0.count)
         });
@@ -152,12 +152,65 @@ impl Expr {
         Self::new(kind, self.ty().clone())
     }
 
+    /// This expression with each operand replaced. If one changes its type, the type of the whole
+    /// is inferred again.
+    pub fn with_operands(&self, map: &mut dyn FnMut(&Self) -> Result<Self>) -> Result<Self> {
+        let mut retyped = false;
+        let mapped =
+            self.map_operands(&mut |old| map(old).inspect(|new| retyped |= new.ty() != old.ty()))?;
+        match mapped.kind() {
+            _ if !retyped => Ok(mapped),
+            ExprKind::Tuple(items) => Self::tuple(items.clone()),
+            ExprKind::TupleItem(tuple, index) => tuple.item(*index as i64),
+            ExprKind::Call(call) => {
+                call.operator().call(call.arguments().map(|(_, given)| given.clone()).collect())
+            }
+            ExprKind::Apply(callee, arguments) => callee.apply(arguments.clone()),
+            _ => Ok(mapped),
+        }
+    }
+
+    /// This expression with each branch, if it is an `if`, replaced by one of the same type.
+    pub(crate) fn with_branches(&self, map: &mut dyn FnMut(&Body) -> Result<Body>) -> Result<Self> {
+        let ExprKind::If(condition, branches) = self.kind() else { return Ok(self.clone()) };
+        let branches = Box::new([map(&branches[0])?, map(&branches[1])?]);
+        Self::new(ExprKind::If(condition.clone(), branches), self.ty().clone())
+    }
+
     /// A scalar constant. Fails unless `ty` is a prim type or has the shape `()`.
     pub fn constant(value: Scalar, ty: Type) -> Result<Self> {
         if !matches!(ty, Type::Prim(_)) && ty.shape() != Some(&Shape::Known(vec![])) {
             return Err(Error::value(format!("a scalar constant has the shape (), unlike {ty}")));
         }
         Ok(Self::leaf(ExprKind::Constant(value), ty))
+    }
+
+    /// A constant tensor of the type `ty`, whose extents must be numbers, and not 0.
+    pub fn array(elements: Arc<[Scalar]>, ty: Type) -> Result<Self> {
+        let size = ty.extents().into_iter().try_fold(1i64, |size, extent| match extent {
+            PrimExpr::Int(extent) => size.checked_mul(*extent),
+            _ => None,
+        });
+        if ty.extents().is_empty() || elements.is_empty() || size != Some(elements.len() as i64) {
+            let count = text::count(elements.len(), "element");
+            return Err(Error::value(format!("a constant of {count} cannot have the type {ty}")));
+        }
+        Ok(Self::leaf(ExprKind::Call(Call::array(elements)), ty))
+    }
+
+    /// The elements of this constant under another type of the same shape.
+    pub(crate) fn retyped_constant(&self, ty: Type) -> Self {
+        Self::leaf(self.kind().clone(), ty)
+    }
+
+    /// `R.dtype(dtype)`.
+    pub fn dtype(dtype: DType) -> Self {
+        Self::leaf(ExprKind::Call(Call::data_type(dtype)), Type::Any)
+    }
+
+    /// `R.null_value()`.
+    pub fn null() -> Self {
+        Self::leaf(ExprKind::Call(Call::null()), Type::Any)
     }
 
     /// The function that a module calls `name`.
@@ -213,6 +266,20 @@ impl Expr {
         }
         let result = callable.result().substituted(&value_of);
         Self::new(ExprKind::Apply(self.clone(), arguments), result)
+    }
+
+    /// Whether it computes a value, and so is assigned to a variable before it is an operand.
+    pub(crate) fn is_step(&self) -> bool {
+        use ExprKind::{Apply, Call, If, MatchCast, TupleItem};
+        match self.kind() {
+            Call(call) => !call.is_literal(),
+            other => matches!(other, TupleItem(..) | Apply(..) | MatchCast(_) | If(..)),
+        }
+    }
+
+    /// Whether it is a constant, with or without axes.
+    pub(crate) fn is_constant(&self) -> bool {
+        matches!(self.kind(), ExprKind::Constant(_)) || self.elements().is_some()
     }
 
     /// Whether evaluating it has no side effect, leaving out its operands and branches.
@@ -296,7 +363,11 @@ pub(super) fn may_match(a: &Type, b: &Type) -> bool {
 }
 
 /// Notes the first extent of `given` that stands where `param` has each symbolic size.
-fn match_sizes<'a>(param: &'a Type, given: &'a Type, values: &mut HashMap<&'a str, &'a PrimExpr>) {
+pub(crate) fn match_sizes<'a>(
+    param: &'a Type,
+    given: &'a Type,
+    values: &mut HashMap<&'a str, &'a PrimExpr>,
+) {
     if let (Type::Tuple(params), Type::Tuple(given)) = (param, given) {
         params.fields().iter().zip(given.fields()).for_each(|(a, b)| match_sizes(a, b, values));
     }

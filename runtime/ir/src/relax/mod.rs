@@ -6,10 +6,13 @@
 mod builder;
 mod expr;
 mod op;
+mod rewrite;
 
 pub use builder::FunctionBuilder;
+pub(crate) use expr::match_sizes;
 pub use expr::{Expr, ExprKind, Scalar, Var};
 pub use op::{Argument, Call, Kind, Operator, Param};
+pub use rewrite::{Rewriter, Step};
 
 use crate::{Attr, CallableType, Type};
 use meshell_api::Result;

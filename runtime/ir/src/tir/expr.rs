@@ -216,6 +216,24 @@ impl Expr {
         visit(self);
     }
 
+    /// Exactly this expression, but reading other buffers of the same dtypes and ranks.
+    pub(crate) fn with_buffers(&self, replace: &dyn Fn(&Buffer) -> Buffer) -> Self {
+        let mut kind = self.kind().clone();
+        let operands: &mut [Self] = match &mut kind {
+            ExprKind::Int(_) | ExprKind::Float(_) | ExprKind::Var(_) => return self.clone(),
+            ExprKind::Load(buffer, indices) => {
+                *buffer = replace(buffer);
+                indices
+            }
+            ExprKind::Cast(operand) | ExprKind::Not(operand) => std::slice::from_mut(operand),
+            ExprKind::Binary(_, operands) => operands,
+            ExprKind::Select(operands) | ExprKind::IfThenElse(operands) => operands,
+            ExprKind::Call(_, operands) => operands,
+        };
+        operands.iter_mut().for_each(|operand| *operand = operand.with_buffers(replace));
+        Self(Arc::new(Node { kind, ..*self.0 }))
+    }
+
     /// The same as a Relax size, with variables known by name, if it is arithmetic on integers.
     pub fn to_size(&self) -> Option<PrimExpr> {
         match self.kind() {
@@ -223,6 +241,9 @@ impl Expr {
             ExprKind::Int(value) => i64::try_from(*value).ok().map(PrimExpr::Int),
             ExprKind::Var(var) => Some(PrimExpr::var(var.name())),
             ExprKind::Cast(operand) if self.dtype() == DType::Int64 => operand.to_size(),
+            ExprKind::Binary(Op::Div, [left, right]) => {
+                PrimExpr::truncating_div(left.to_size()?, right.to_size()?).ok()
+            }
             ExprKind::Binary(op, [left, right]) => {
                 let (op, _) = SIZE_OPS.iter().find(|(_, same)| same == op)?;
                 PrimExpr::binary(*op, left.to_size()?, right.to_size()?).ok()
@@ -236,8 +257,9 @@ impl Expr {
         match size {
             PrimExpr::Int(value) => Ok(Self::leaf(DType::Int64, ExprKind::Int((*value).into()))),
             PrimExpr::Var(name) => Ok(var(name).into()),
-            PrimExpr::Binary(op, operands) => {
+            PrimExpr::Binary(op, operands, spelling) => {
                 let (_, op) = SIZE_OPS.iter().find(|(same, _)| same == op).expect("all are listed");
+                let op = if *spelling == crate::Spelling::Div { &Op::Div } else { op };
                 let [left, right] = &**operands;
                 let operands = [Self::from_size(left, var)?, Self::from_size(right, var)?];
                 Self::node(DType::Int64, ExprKind::Binary(*op, operands))

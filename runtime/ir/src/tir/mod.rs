@@ -4,11 +4,15 @@
 //! Expressions are typed when they are made, and share their operands.
 
 mod access;
+pub(crate) mod agreements;
 mod build;
+mod device;
 mod expr;
 mod linear;
+mod simplify;
 mod stmt;
 
+pub use device::{ExternalKernel, KernelArgument};
 pub use expr::{Buffer, Expr, ExprKind, Intrinsic, Op, Var};
 pub use stmt::{Attr, Attrs, Axis, AxisKind, Block, Loop, LoopKind, Range, Region, Stmt};
 
@@ -28,6 +32,24 @@ pub struct PrimFunc {
     pub attrs: Attrs,
     /// If there is any block, this is one block without axes, which owns the allocations.
     pub body: Vec<Stmt>,
+}
+
+impl PrimFunc {
+    /// The parameters that are buffers.
+    pub fn buffers(&self) -> impl Iterator<Item = &Buffer> {
+        self.params.iter().filter_map(|param| match param {
+            Param::Buffer(buffer) => Some(buffer),
+            Param::Scalar(_) => None,
+        })
+    }
+
+    /// The parameters that are numbers.
+    pub fn scalars(&self) -> impl Iterator<Item = &Var> {
+        self.params.iter().filter_map(|param| match param {
+            Param::Buffer(_) => None,
+            Param::Scalar(var) => Some(var),
+        })
+    }
 }
 
 /// A parameter of a [`PrimFunc`].

@@ -137,7 +137,9 @@ impl Block {
             && self.attrs.is_empty()
             && self.init.is_empty();
         let is_needed = match &self.body[..] {
-            [Stmt::Block(only)] => !only.axes.is_empty(),
+            [Stmt::Block(only)] => {
+                !only.axes.is_empty() || only.is_barrier() || only.external().is_some()
+            }
             body => body.iter().any(Stmt::has_block),
         };
         is_bare && (is_needed || !self.allocations.is_empty())

@@ -3,8 +3,8 @@
 //! Every element is reduced once, in rank order, or by every rank in that same order. So all
 //! ranks get the same bits, on every run.
 
+use super::Collective;
 use super::meeting::Meeting;
-use super::{Collective, Engine, Job};
 use crate::shared::Address;
 use crate::wire::Stream;
 use crate::worker::Worker;
@@ -16,7 +16,18 @@ const BLOCK_BYTES: usize = 1 << 20;
 /// Up to this much reading, it is quicker for each rank to reduce everything than to meet again.
 const DIRECT_BYTES: usize = 64 << 10;
 
-pub struct SharedMemory;
+/// A matched collective, as one rank carries it out.
+pub struct Job {
+    pub collective: Collective,
+    /// This rank's place among the members.
+    pub position: usize,
+    pub members: usize,
+    pub dtype: DType,
+    /// The size of one rank's source; for a scatter, of one rank's result.
+    pub bytes: usize,
+    /// Null if this rank receives nothing.
+    pub dst: *mut u8,
+}
 
 /// Copies from a peer's arena.
 ///
@@ -114,39 +125,37 @@ unsafe fn allreduce(worker: &Worker, meeting: &Meeting, job: &Job, op: ReduceOp)
     meeting.finish()
 }
 
-impl Engine for SharedMemory {
-    unsafe fn run(&self, worker: &Worker, meeting: &Meeting, job: &Job) -> Result<()> {
-        let Job { bytes, position, members, dst, .. } = *job;
-        let part = bytes / members;
-        let sources = || meeting.records().map(|(_, record)| record.src);
-        let root_source = |root: usize| sources().nth(root).unwrap_or_default();
-        // SAFETY: the plan sized `dst` for this collective, and the members agree on `bytes`.
-        unsafe {
-            let from_each = |offset: usize, length: usize| {
-                sources().enumerate().try_for_each(|(index, src)| {
-                    pull(worker, src + offset as u64, dst.add(index * length), length)
-                })
-            };
-            match job.collective {
-                Collective::AllReduce(op) => return allreduce(worker, meeting, job, op),
-                Collective::ReduceScatter(op) => reduce(
-                    worker,
-                    meeting,
-                    op,
-                    job.dtype,
-                    position * part..(position + 1) * part,
-                    dst,
-                ),
-                Collective::AllGather => from_each(0, bytes),
-                Collective::Gather { root } if root == position => from_each(0, bytes),
-                Collective::AllToAll => from_each(position * part, part),
-                Collective::Broadcast { root } => pull(worker, root_source(root), dst, bytes),
-                Collective::Scatter { root } => {
-                    pull(worker, root_source(root) + (position * bytes) as u64, dst, bytes)
-                }
-                Collective::Gather { .. } | Collective::Barrier => Ok(()),
-            }?;
-        }
-        meeting.finish()
+/// Moves the data and finishes the meeting.
+///
+/// # Safety
+/// `job.dst` is writable and sized as planned. It is apart from this rank's source, or, in an
+/// allreduce or a broadcast, the same.
+pub unsafe fn run(worker: &Worker, meeting: &Meeting, job: &Job) -> Result<()> {
+    let Job { bytes, position, members, dst, .. } = *job;
+    let part = bytes / members;
+    let sources = || meeting.records().map(|(_, record)| record.src);
+    let root_source = |root: usize| sources().nth(root).unwrap_or_default();
+    // SAFETY: the plan sized `dst` for this collective, and the members agree on `bytes`.
+    unsafe {
+        let from_each = |offset: usize, length: usize| {
+            sources().enumerate().try_for_each(|(index, src)| {
+                pull(worker, src + offset as u64, dst.add(index * length), length)
+            })
+        };
+        match job.collective {
+            Collective::AllReduce(op) => return allreduce(worker, meeting, job, op),
+            Collective::ReduceScatter(op) => {
+                reduce(worker, meeting, op, job.dtype, position * part..(position + 1) * part, dst)
+            }
+            Collective::AllGather => from_each(0, bytes),
+            Collective::Gather { root } if root == position => from_each(0, bytes),
+            Collective::AllToAll => from_each(position * part, part),
+            Collective::Broadcast { root } => pull(worker, root_source(root), dst, bytes),
+            Collective::Scatter { root } => {
+                pull(worker, root_source(root) + (position * bytes) as u64, dst, bytes)
+            }
+            Collective::Gather { .. } | Collective::Barrier => Ok(()),
+        }?;
     }
+    meeting.finish()
 }

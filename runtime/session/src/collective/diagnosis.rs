@@ -38,6 +38,7 @@ pub fn mismatch<'a>(records: impl Iterator<Item = (usize, &'a Record)> + Clone) 
         .clone()
         .map(|call| call.operation)
         .filter(|operation| matches!(operation, Operation::Collective(_)));
+    let sides_differ = differ(operands.clone().map(|operand| operand.is_on_device));
     let advice = if differ(collectives.clone().map(Operation::name)) {
         "every worker must call the same collectives in the same order"
     } else if differ(collectives) {
@@ -46,6 +47,8 @@ pub fn mismatch<'a>(records: impl Iterator<Item = (usize, &'a Record)> + Clone) 
         "give the tensors the same dtype"
     } else if differ(operands.map(|operand| operand.count)) {
         "give the tensors the same size"
+    } else if sides_differ {
+        "keep the tensors all on GPUs or all on the host; .copyto(device) moves one"
     } else if differ(records.clone().map(|(_, record)| record.order)) {
         "list the workers in the same order everywhere"
     } else {
@@ -55,7 +58,12 @@ pub fn mismatch<'a>(records: impl Iterator<Item = (usize, &'a Record)> + Clone) 
     let one_line = !differ(calls.map(|call| call.line));
     let lines = |line: u32, shown: bool| if shown { at_line(line) } else { String::new() };
     let rows = rows_by_worker(records.map(|(rank, record)| {
-        (rank, format!("{}{}", record.call, lines(record.call.line, !one_line)))
+        let side = match record.call.operand.filter(|_| sides_differ) {
+            Some(operand) if operand.is_on_device => " on a GPU",
+            Some(_) => " on the host",
+            None => "",
+        };
+        (rank, format!("{}{side}{}", record.call, lines(record.call.line, !one_line)))
     }));
     let (name, at) = (first.operation.name(), lines(first.line, one_line));
     Some(format!("{name}{at} differs between workers{rows}\n  nothing was sent; {advice}"))
@@ -64,7 +72,10 @@ pub fn mismatch<'a>(records: impl Iterator<Item = (usize, &'a Record)> + Clone) 
 /// The message for `waiters`, who all met this stall.
 pub fn describe(stall: &Stall, waiters: &[usize]) -> String {
     match stall {
-        Stall::Mismatch(report) | Stall::Deadlock(report) => report.clone(),
+        Stall::Mismatch(report)
+        | Stall::Deadlock(report)
+        | Stall::Aborted(report)
+        | Stall::Unsignalled { report, .. } => report.clone(),
         Stall::PeerLost(rank) => format!("worker {rank} was lost before the collective finished"),
         Stall::Abandoned { collective, line, absent, refused } => format!(
             "{} waited in {collective}{} for {}, which {}",

@@ -23,7 +23,7 @@ const SPINS: u32 = 200;
 
 /// One worker's memory of the running command's collectives.
 pub struct Matcher {
-    spins: u32,
+    pub spins: u32,
     line: Cell<u32>,
     positions: RefCell<Vec<(Channel, u64)>>,
     stall: RefCell<Option<Stall>>,
@@ -105,6 +105,8 @@ impl<'a> Meeting<'a> {
                 "a collective only works in a function that the session calls on every worker",
             ));
         }
+        let is_on_host = !entry.call.operand.is_some_and(|operand| operand.is_on_device);
+        worker.one_sided.before_meeting(worker, is_on_host)?;
         let Entry { call, refused, src, dst } = entry;
         let pair = !matches!(call.operation, Operation::Collective(_));
         let channel = Channel::new(members, pair.then(|| members[0]));
@@ -180,6 +182,10 @@ impl<'a> Meeting<'a> {
         (!refusers.is_empty()).then(|| self.abandoned_by(refusers, true))
     }
 
+    pub fn own(&self) -> &Record {
+        &self.own
+    }
+
     /// Each member's rank and record, in the order of the members. All have arrived.
     pub fn records(&self) -> impl Iterator<Item = (usize, &Record)> + Clone {
         self.seats.iter().filter_map(|seat| Some((seat.rank, &seat.arrival.as_ref()?.1)))
@@ -212,13 +218,19 @@ impl<'a> Meeting<'a> {
         self.worker.shared.post(rank).is_lost()
     }
 
+    /// Whether every other member has announced `phase`, or has left. Fails if one is lost.
+    pub fn others_reached(&self, phase: Phase) -> Result<bool> {
+        let others = || self.behind(phase).filter(|&rank| rank != self.worker.rank());
+        match others().find(|&rank| self.is_lost(rank)) {
+            Some(lost) => Err(self.abandoned_by(vec![lost], false)),
+            None => Ok(others().next().is_none()),
+        }
+    }
+
     /// Says that our share is written, and waits until everyone's is.
     pub fn share(&self) -> Result<()> {
         self.advance(Phase::Shared)?;
-        wait(self.worker, || match self.behind(Phase::Shared).find(|&rank| self.is_lost(rank)) {
-            Some(lost) => Err(self.abandoned_by(vec![lost], false)),
-            None => Ok(self.behind(Phase::Shared).next().is_none()),
-        })
+        wait(self.worker, || self.others_reached(Phase::Shared))
     }
 
     /// Whether nobody reads our memory any more.
@@ -257,7 +269,7 @@ impl Drop for Meeting<'_> {
     }
 }
 
-fn stalled(worker: &Worker, stall: Stall) -> Error {
+pub fn stalled(worker: &Worker, stall: Stall) -> Error {
     // An interrupt makes peers leave, which is no fault of theirs.
     if worker.is_interrupted() {
         return Error::interrupted();
@@ -285,12 +297,18 @@ pub fn wait(worker: &Worker, mut poll: impl FnMut() -> Result<bool>) -> Result<(
         arriving.for_each(|slot| slot.advance(Phase::Parked));
         loop {
             worker.shared.board().peer_moved.sleep(Some(POLL), &mut settled);
+            let roll_call = worker.shared.board().roll_call.get();
             if settled() {
                 break;
+            }
+            // A peer may be held up by a job of ours that has failed.
+            if worker.has_flights() {
+                worker.watch_engine()?;
             }
             if let Some(report) = diagnosis::deadlock(&worker.shared, worker.rank()) {
                 return Err(stalled(worker, Stall::Deadlock(report)));
             }
+            worker.answer_roll_call(roll_call)?;
         }
     }
     outcome.unwrap_or(Ok(()))

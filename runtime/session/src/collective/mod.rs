@@ -1,81 +1,33 @@
 //! Collectives, as a worker's functions call them.
 //!
-//! Arguments are checked once ([`plan`]) and matched between ranks ([`meeting`]) above the
-//! [`Engine`], which only computes and moves bytes.
+//! Arguments are checked once ([`plan`]) and matched between ranks ([`meeting`]). Below that,
+//! shared memory ([`cpu`]) or an [`Engine`] only computes and moves bytes.
 
+mod aborts;
+mod agreement;
 mod cpu;
 pub(crate) mod diagnosis;
+mod engine;
+mod flights;
+mod landing;
 mod meeting;
 mod pairs;
 mod plan;
 mod record;
 
-pub(crate) use meeting::Matcher;
+pub(crate) use agreement::Tie;
+pub use engine::{Engine, Job, Members};
+pub(crate) use flights::Flights;
+pub(crate) use meeting::{Matcher, stalled};
 pub use record::Collective;
 
-use crate::shared::Address;
 use crate::worker::Worker;
+use landing::{Landing, Side};
 use meeting::{Entry, Meeting};
 use meshell_api::{Among, DType, Error, ErrorKind, Result};
 use meshell_tensor::Tensor;
 use plan::Receives;
-use record::{Call, MOST_AXES, Operation};
-
-/// A matched collective, as one rank carries it out.
-struct Job {
-    collective: Collective,
-    /// This rank's place among the members.
-    position: usize,
-    members: usize,
-    dtype: DType,
-    /// The size of one rank's source; for a scatter, of one rank's result.
-    bytes: usize,
-    /// Null if this rank receives nothing.
-    dst: *mut u8,
-}
-
-trait Engine {
-    /// Moves the data and finishes the meeting.
-    ///
-    /// # Safety
-    /// `job.dst` is writable and sized as planned. It is apart from this rank's source, or, in an
-    /// allreduce or a broadcast, the same.
-    unsafe fn run(&self, worker: &Worker, meeting: &Meeting, job: &Job) -> Result<()>;
-}
-
-/// Where a rank receives: `dst` itself, or a stand-in where peers could not use `dst`.
-struct Landing<'a> {
-    buffer: Tensor,
-    address: Address,
-    dst: Option<&'a Tensor>,
-}
-
-impl<'a> Landing<'a> {
-    fn new(
-        worker: &Worker,
-        dtype: DType,
-        shape: &[usize],
-        dst: Option<&'a Tensor>,
-    ) -> Result<Self> {
-        let (buffer, address) = match dst.filter(|dst| worker.is_shared(dst)) {
-            Some(dst) => worker.share(dst)?,
-            None => worker.share(&Tensor::empty(dtype, shape)?)?,
-        };
-        Ok(Self { buffer, address, dst })
-    }
-
-    fn into(worker: &Worker, dst: &'a Tensor) -> Result<Self> {
-        Self::new(worker, dst.dtype(), dst.shape(), Some(dst))
-    }
-
-    fn deliver(self) -> Result<Tensor> {
-        let Some(dst) = self.dst else { return Ok(self.buffer) };
-        if !dst.shares_storage(&self.buffer) {
-            dst.copy_from(&self.buffer)?;
-        }
-        Ok(dst.clone())
-    }
-}
+use record::{Call, MOST_AXES, Operand, Operation};
 
 impl Worker {
     /// Names the source line of the collectives that follow, for messages.
@@ -123,72 +75,87 @@ impl Worker {
         let Some(members) = self.members(among)? else { return Ok(None) };
         let position = members.iter().take_while(|&&member| member != self.rank()).count();
         let plan = plan::plan(collective, position, members.len(), src, dst)?;
-        let call = Call {
-            operation: Operation::Collective(collective),
-            operand: plan.operand,
-            line: self.matcher.line(),
+        let deciding = match collective {
+            Collective::Barrier => None,
+            Collective::Broadcast { .. } | Collective::Scatter { .. } => dst.or(plan.src),
+            _ => plan.src,
         };
+        let side = deciding.and_then(|tensor| self.side_of(tensor));
+        let own = plan.operand.map(|operand| operand.on_device(side.is_some()));
+        let operation = Operation::Collective(collective);
+        let call = Call { operation, operand: own, line: self.matcher.line() };
         let receives = match plan.result {
             Ok(receives) => receives,
             Err(refusal) => return Err(self.refuse(&members, call, refusal)),
         };
-        let mut landing = match (&receives, plan.operand) {
-            (Receives::Into(dst), _) => Some(Landing::into(self, dst)?),
+        let mut landing = match (&receives, own) {
+            (Receives::Into(dst), _) => Some(Landing::into(self, &side, dst)?),
             (Receives::New(shape), Some(operand)) => {
-                Some(Landing::new(self, operand.dtype, shape, None)?)
+                Some(Landing::new(self, &side, operand.dtype, shape)?)
             }
             _ => None,
         };
-        let works_in_place =
+        let in_place =
             matches!(collective, Collective::AllReduce(_) | Collective::Broadcast { .. });
         let source =
-            plan.src.map(|src| self.source(src, landing.as_ref(), works_in_place)).transpose()?;
-        let src = source.as_ref().map_or(0, |(_, address)| *address);
-        let dst = landing.as_ref().map_or(0, |landing| landing.address);
+            plan.src.map(|src| self.source(&side, src, landing.as_ref(), in_place)).transpose()?;
+        let (src, dst) = match side.is_some() || matches!(receives, Receives::FromRoot(_)) {
+            true => self.credentials(&members)?,
+            false => (
+                source.as_ref().map_or(0, |(_, address)| *address),
+                landing.as_ref().map_or(0, |landing| landing.address),
+            ),
+        };
 
         let mut meeting = Meeting::open(self, &members, Entry { call, refused: false, src, dst })?;
         meeting.arrive()?;
-        let mut operand = plan.operand;
-        if let Receives::FromRoot(root) = receives {
-            operand = meeting.records().nth(root).and_then(|(_, record)| record.call.operand);
-            let form = operand.as_ref().and_then(|operand| Some((operand.dtype, operand.shape()?)));
-            let (dtype, shape) = form.ok_or_else(|| {
-                Error::value(format!("pass dst to receive a tensor of more than {MOST_AXES} axes"))
-            })?;
-            landing = Some(Landing::new(self, dtype, shape, None)?);
-        }
+        let operand = match receives {
+            Receives::FromRoot(root) => {
+                meeting.records().nth(root).and_then(|(_, record)| record.call.operand)
+            }
+            _ => own,
+        };
         let (dtype, count) =
             operand.map_or((DType::UInt8, 0), |operand| (operand.dtype, operand.count));
-        let dst = landing
-            .as_ref()
-            .map_or(Ok(std::ptr::null_mut()), |landing| landing.buffer.as_mut_ptr())?;
-        let job = Job {
-            collective,
-            position,
-            members: members.len(),
-            dtype,
-            bytes: count * dtype.size(),
-            dst,
+        let on_device = operand.is_some_and(|operand| operand.is_on_device);
+        let mut land = || -> Result<Option<Tensor>> {
+            if let Receives::FromRoot(_) = receives {
+                let side = self.engine_device().filter(|_| on_device);
+                landing = Some(self.landing_like(&side, operand)?);
+            }
+            Ok(landing.as_ref().map(|landing| landing.buffer.clone()))
         };
-        // SAFETY: the landing has the planned size, and `source` keeps it apart as required.
-        unsafe { cpu::SharedMemory.run(self, &meeting, &job)? };
+        if on_device && count > 0 {
+            if let Collective::AllReduce(op) | Collective::ReduceScatter(op) = collective
+                && let Err(refusal) = meshell_tensor::check_reducible(op, dtype)
+            {
+                return meeting.finish().and(Err(refusal));
+            }
+            self.launch(&meeting, &members, |launch| {
+                let src = source.as_ref().map(|(tensor, _)| tensor);
+                launch(Job::Collective { collective, src, dst: land()?.as_ref() })
+            })?;
+        } else if on_device {
+            land()?.iter().try_for_each(Tensor::begin_write)?;
+            meeting.finish()?;
+        } else {
+            let dst = land()?.map_or(Ok(std::ptr::null_mut()), |buffer| buffer.as_mut_ptr())?;
+            let (members, bytes) = (members.len(), count * dtype.size());
+            let job = cpu::Job { collective, position, members, dtype, bytes, dst };
+            // SAFETY: the landing has the planned size, and `source` keeps it apart as required.
+            unsafe { cpu::run(self, &meeting, &job)? };
+        }
         drop(meeting);
         landing.map(Landing::deliver).transpose()
     }
 
-    /// `src` where peers can read it, and where writing the landing does not disturb them.
-    fn source(
-        &self,
-        src: &Tensor,
-        landing: Option<&Landing>,
-        works_in_place: bool,
-    ) -> Result<(Tensor, Address)> {
-        let shared = self.share(src)?;
-        let disturbs = |landing: &Landing| {
-            shared.0.may_overlap(&landing.buffer)
-                && !(works_in_place && landing.address == shared.1)
-        };
-        if landing.is_some_and(disturbs) { self.share(&src.copy()?) } else { Ok(shared) }
+    /// A new tensor for what the root sends.
+    fn landing_like<'a>(&self, side: &Side, operand: Option<Operand>) -> Result<Landing<'a>> {
+        let form = operand.as_ref().and_then(|operand| Some((operand.dtype, operand.shape()?)));
+        let (dtype, shape) = form.ok_or_else(|| {
+            Error::value(format!("pass dst to receive a tensor of more than {MOST_AXES} axes"))
+        })?;
+        Landing::new(self, side, dtype, shape)
     }
 
     /// Joins the meeting only to compare calls: a difference between the ranks explains more

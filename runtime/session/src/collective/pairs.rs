@@ -1,8 +1,9 @@
 //! Send and receive between two workers. A send waits for its recv.
 
+use super::landing::{Landing, Side};
 use super::meeting::{Entry, Meeting, wait};
 use super::record::{Call, Operand, Operation};
-use super::{Landing, cpu, plan};
+use super::{Job, cpu, plan};
 use crate::shared::slot::Phase;
 use crate::worker::Worker;
 use meshell_api::{Error, Result};
@@ -12,32 +13,91 @@ use meshell_tensor::Tensor;
 /// send or recv that comes before or after the other.
 struct Leg<'a> {
     meeting: Meeting<'a>,
-    /// Where the data goes, if this is the receiving end.
-    buffer: Option<&'a Tensor>,
-    outcome: Option<Result<()>>,
+    /// The sender and the receiver.
+    members: [usize; 2],
+    job: Job<'a>,
+    on_device: bool,
+    stage: Stage,
+}
+
+enum Stage {
+    Unmatched,
+    /// The ends agree, and the engine is to move the data.
+    Matched,
+    /// This rank will launch it before its other leg.
+    Chosen,
+    Moved(Result<()>),
 }
 
 impl Leg<'_> {
-    /// Goes as far as it can without waiting, and says whether it is over.
+    /// Goes as far as it can without waiting or launching, and says whether it is over.
     fn step(&mut self, worker: &Worker) -> Result<bool> {
-        if self.outcome.is_none() {
-            if !self.meeting.poll_arrivals()? {
-                return Ok(false);
-            }
+        if matches!(self.stage, Stage::Unmatched) && self.meeting.poll_arrivals()? {
             let disagreement = self.meeting.disagreement();
-            if let (None, Some(buffer), Some((_, sender))) =
-                (&disagreement, self.buffer, self.meeting.records().next())
-            {
+            match (&disagreement, self.job, self.meeting.records().next()) {
+                (None, Job::Send(tensor) | Job::Recv(tensor), _)
+                    if self.on_device && tensor.size() > 0 =>
+                {
+                    self.stage = Stage::Matched;
+                    return Ok(false);
+                }
+                (None, Job::Recv(buffer), _) if self.on_device => buffer.begin_write()?,
                 // SAFETY: the two ends agree on the size, and the buffer is apart from any source.
-                unsafe { cpu::pull(worker, sender.src, buffer.as_mut_ptr()?, buffer.nbytes())? };
+                (None, Job::Recv(buffer), Some((_, sender))) => unsafe {
+                    cpu::pull(worker, sender.src, buffer.as_mut_ptr()?, buffer.nbytes())?
+                },
+                _ => {}
             }
             self.meeting.advance(Phase::Done)?;
-            self.outcome = Some(disagreement.map_or(Ok(()), Err));
+            self.stage = Stage::Moved(disagreement.map_or(Ok(()), Err));
         }
-        match &self.outcome {
-            Some(outcome) if self.meeting.all_done() => outcome.clone().map(|()| true),
+        match &self.stage {
+            Stage::Moved(outcome) if self.meeting.all_done() => outcome.clone().map(|()| true),
             _ => Ok(false),
         }
+    }
+}
+
+/// The leg that both of its ends have chosen to launch now, if there is one.
+///
+/// A device runs its jobs one after another, so a ring in which each rank launched its send first
+/// would never end. A rank follows a partner that has chosen. Otherwise it chooses once all its
+/// legs are matched, in an order that every rank shares, so the choices cannot form a cycle.
+fn next_launch(worker: &Worker, legs: &mut [Leg]) -> Result<Option<usize>> {
+    let partner_chose = |leg: &Leg| leg.meeting.others_reached(Phase::Chosen);
+    if let Some(index) = legs.iter().position(|leg| matches!(leg.stage, Stage::Chosen)) {
+        return Ok(partner_chose(&legs[index])?.then_some(index));
+    }
+    let is_early = legs.iter().any(|leg| leg.on_device && matches!(leg.stage, Stage::Unmatched));
+    let mut choices = vec![];
+    for (index, leg) in legs.iter().enumerate().filter(|(_, it)| matches!(it.stage, Stage::Matched))
+    {
+        // Even senders first, so that a ring takes two or three steps, whatever its length.
+        choices.push((!partner_chose(leg)?, leg.members[0] % 2, leg.members, index));
+    }
+    let first = choices.into_iter().min().filter(|&(leads, ..)| !(leads && is_early));
+    let Some((.., index)) = first else { return Ok(None) };
+    legs[index].stage = Stage::Chosen;
+    legs[index].meeting.advance(Phase::Chosen)?;
+    worker.shared.board().peer_moved.notify();
+    Ok(partner_chose(&legs[index])?.then_some(index))
+}
+
+fn run(worker: &Worker, mut legs: Vec<Leg>) -> Result<()> {
+    loop {
+        let mut next = None;
+        wait(worker, || {
+            let over = legs
+                .iter_mut()
+                .try_fold(true, |over, leg| leg.step(worker).map(|it| it && over))?;
+            next = next_launch(worker, &mut legs)?;
+            Ok(over || next.is_some())
+        })?;
+        let Some(leg) = next.map(|index| &mut legs[index]) else { return Ok(()) };
+        // This fails if the partner has not chosen but withdrawn.
+        leg.meeting.advance(Phase::Chosen)?;
+        worker.launch(&leg.meeting, &leg.members, |launch| launch(leg.job))?;
+        leg.stage = Stage::Moved(Ok(()));
     }
 }
 
@@ -72,33 +132,37 @@ impl Worker {
                 "worker {rank} cannot send to or receive from itself"
             )));
         }
+        let [send_side, recv_side] =
+            [send, recv].map(|end| end.and_then(|(tensor, _)| self.side_of(tensor)));
         let landing = recv
-            .map(|(out, _)| plan::writable(out).and_then(|_| Landing::into(self, out)))
+            .map(|(out, _)| plan::writable(out).and_then(|_| Landing::into(self, &recv_side, out)))
             .transpose()?;
-        let source =
-            send.map(|(tensor, _)| self.source(tensor, landing.as_ref(), false)).transpose()?;
-        let open = |members: [usize; 2], operation: Operation, tensor: &Tensor, src| {
-            let call = Call {
-                operation,
-                operand: Some(Operand::new(tensor.dtype(), tensor.shape())),
-                line: self.matcher.line(),
+        let source = send
+            .map(|(tensor, _)| self.source(&send_side, tensor, landing.as_ref(), false))
+            .transpose()?;
+        let open = |members: [usize; 2], side: &Side, tensor: &Tensor, address, job| {
+            let on_device = side.is_some();
+            let operation = match job {
+                Job::Send(_) => Operation::Send { to: members[1] },
+                _ => Operation::Recv { from: members[0] },
             };
-            Meeting::open(self, &members, Entry { call, refused: false, src, dst: 0 })
+            let operand = Some(Operand::new(tensor.dtype(), tensor.shape()).on_device(on_device));
+            let call = Call { operation, operand, line: self.matcher.line() };
+            let (src, dst) = if on_device { self.credentials(&members)? } else { (address, 0) };
+            let meeting = Meeting::open(self, &members, Entry { call, refused: false, src, dst })?;
+            Ok::<_, Error>(Leg { meeting, members, job, on_device, stage: Stage::Unmatched })
         };
         let mut legs = vec![];
         if let (Some((tensor, address)), Some(to)) = (&source, peers[0]) {
             if to == rank {
                 return copy_to_self(tensor, landing);
             }
-            let meeting = open([rank, to], Operation::Send { to }, tensor, *address)?;
-            legs.push(Leg { meeting, buffer: None, outcome: None });
+            legs.push(open([rank, to], &send_side, tensor, *address, Job::Send(tensor))?);
         }
         if let (Some(Landing { buffer, .. }), Some(from)) = (&landing, peers[1]) {
-            let meeting = open([from, rank], Operation::Recv { from }, buffer, 0)?;
-            legs.push(Leg { meeting, buffer: Some(buffer), outcome: None });
+            legs.push(open([from, rank], &recv_side, buffer, 0, Job::Recv(buffer))?);
         }
-        wait(self, || legs.iter_mut().try_fold(true, |over, leg| Ok(leg.step(self)? && over)))?;
-        drop(legs);
+        run(self, legs)?;
         landing.map_or(Ok(()), |landing| landing.deliver().map(drop))
     }
 }

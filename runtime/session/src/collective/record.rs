@@ -127,6 +127,8 @@ pub const MOST_AXES: usize = RECORD_WORDS - 12;
 pub struct Operand {
     pub dtype: DType,
     pub count: usize,
+    /// An engine moves it, not shared memory.
+    pub is_on_device: bool,
     ndim: usize,
     extents: [usize; MOST_AXES],
 }
@@ -134,7 +136,17 @@ pub struct Operand {
 impl Operand {
     pub fn new(dtype: DType, shape: &[usize]) -> Self {
         let extents = std::array::from_fn(|axis| shape.get(axis).copied().unwrap_or(0));
-        Self { dtype, count: shape.iter().product(), ndim: shape.len(), extents }
+        Self {
+            dtype,
+            count: shape.iter().product(),
+            is_on_device: false,
+            ndim: shape.len(),
+            extents,
+        }
+    }
+
+    pub fn on_device(self, is_on_device: bool) -> Self {
+        Self { is_on_device, ..self }
     }
 
     /// `None` past [`MOST_AXES`].
@@ -152,10 +164,15 @@ pub struct Call {
     pub line: u32,
 }
 
+/// The bit of an operation's code that says that its operand is on a device.
+const ON_DEVICE: u8 = 0x80;
+
 impl Call {
     /// The operation, dtype, axis count and line in one word.
     fn head(&self) -> u64 {
         let (code, detail) = self.operation.code();
+        let is_on_device = self.operand.is_some_and(|operand| operand.is_on_device);
+        let code = if is_on_device { code | ON_DEVICE } else { code };
         let (dtype, ndim) =
             self.operand.map_or((u8::MAX, 0), |operand| (operand.dtype.code(), operand.ndim as u8));
         u64::from(u32::from_le_bytes([code, detail as u8, dtype, ndim]))
@@ -169,11 +186,12 @@ impl Call {
         let operand = DType::from_code(dtype).map(|dtype| Operand {
             dtype,
             count: count as usize,
+            is_on_device: code & ON_DEVICE != 0,
             ndim: ndim.into(),
             extents,
         });
         Self {
-            operation: Operation::from_code(code, detail.into()),
+            operation: Operation::from_code(code & !ON_DEVICE, detail.into()),
             operand,
             line: (head >> 32) as u32,
         }
@@ -210,6 +228,7 @@ pub struct Record {
     pub order: u32,
     /// This rank found its own arguments wrong, and only joins to compare them.
     pub refused: bool,
+    /// Its buffers in shared memory, or for an engine its token and its mailbox.
     pub src: Address,
     pub dst: Address,
 }

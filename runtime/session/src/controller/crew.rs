@@ -3,11 +3,12 @@
 use super::lock;
 use crate::collective::diagnosis;
 use crate::launch::{WORKER_FLAG, WORKER_STACK_BYTES};
+use crate::one_sided::waiting::Wait;
 use crate::os;
 use crate::shared::Shared;
 use crate::wire::Line;
 use crate::worker::{POLL, Setup, serve};
-use meshell_api::{Activity, Device, Error, ErrorKind, Origin, Result, WorkerStatus};
+use meshell_api::{Activity, Error, ErrorKind, Origin, Result, WorkerStatus};
 use std::collections::HashMap;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -242,6 +243,8 @@ impl Crew {
             Activity::Stopped
         } else if let Some((collective, absent)) = diagnosis::waiting(&self.shared, rank) {
             Activity::Waiting { collective, absent }
+        } else if let Some(wait) = Wait::shown_by(post) {
+            Activity::Waiting { collective: wait.to_string(), absent: vec![] }
         } else if line.is_some_and(|line| line != Line::TIDYING) {
             Activity::Busy
         } else {
@@ -250,11 +253,15 @@ impl Crew {
         WorkerStatus {
             worker: rank,
             group: rank / (self.shared.num_workers() / self.shared.num_groups()),
-            device: Device::Cpu(rank as u32),
+            device: post.device(rank),
             pid,
             activity,
             origin: line.and_then(|line| self.origin_of(line)),
-            memory: if post.is_lost() { 0 } else { post.account.in_use.get() },
+            memory: if post.is_lost() {
+                0
+            } else {
+                post.account.in_use.get() + post.device_bytes.get()
+            },
             collectives: diagnosis::history(&self.shared, rank)
                 .into_iter()
                 .map(|(call, line)| (call, self.origin_of(line)))

@@ -1,6 +1,7 @@
 //! The requests that a controller makes of its workers.
 
 use super::crew::Crew;
+use super::devices::Choice;
 use super::incidents::Incidents;
 use super::lock;
 use super::registers::Registers;
@@ -31,6 +32,8 @@ pub struct Driver {
     pub last_seq: Seq,
     /// Commands have been issued that no wait has covered.
     pub unsettled: bool,
+    /// Workers may write each other's tensors, so one that is ahead must not be read early.
+    has_symmetric: bool,
     /// The slowest worker's place in the ring when we last looked.
     slowest: u64,
     origin: Option<Origin>,
@@ -38,6 +41,8 @@ pub struct Driver {
     pub registers: Registers,
     dropped: Arc<Mutex<Vec<Register>>>,
     pub definitions: Vec<Definition>,
+    /// The last `init_ccl` that succeeded.
+    pub choice: Option<Choice>,
     pub known_names: BTreeSet<String>,
     pub incidents: Incidents,
     pub watch: Watch,
@@ -64,11 +69,13 @@ impl Driver {
             watch: Watch::new(shared.num_workers(), interrupt, observer),
             last_seq: 0,
             unsettled: false,
+            has_symmetric: false,
             slowest: 0,
             origin: None,
             line: Line::default(),
             registers: Registers::default(),
             definitions: vec![],
+            choice: None,
             known_names: BTreeSet::new(),
             crew,
             shared,
@@ -143,6 +150,7 @@ impl Driver {
 
     pub fn call(&mut self, callee: Callee, args: &[Value]) -> Result<Register> {
         self.require_all_workers()?;
+        self.has_symmetric |= matches!(callee, Callee::Global(crate::one_sided::FUNCTION));
         let mut staged = Staged::default();
         let args = staged.encode_all(&self.arena, args)?;
         let callee = match callee {
@@ -158,13 +166,17 @@ impl Driver {
     pub fn sync(&mut self) -> Result<()> {
         // A worker that has only just been killed is noticed by its not finishing this.
         // It may have finished every earlier command, whether or not those were waited for.
-        self.submit(Action::Nothing, vec![])?;
+        self.submit(Action::Wait, vec![])?;
         self.wait_for_all()?;
         self.require_all_workers()
     }
 
     pub fn settle(&mut self) -> Result<()> {
         if self.unsettled {
+            self.drain()?;
+            if self.has_device_work() {
+                self.submit(Action::Wait, vec![])?;
+            }
             self.wait_for_all()
         } else {
             self.incidents.take_unreported().map_or(Ok(()), Err)
@@ -173,18 +185,25 @@ impl Driver {
 
     /// Posts a command that `workers` answer, and waits. Tensors in the answers stay readable
     /// until the next command.
-    fn ask(
+    pub fn ask(
         &mut self,
         workers: &[usize],
         action: Action,
         blocks: Vec<Block>,
     ) -> Result<Vec<Result<Wire>>> {
+        if self.has_symmetric && self.unsettled {
+            self.drain()?;
+        }
         self.submit(action, blocks)?;
         let seq = self.last_seq;
         self.wait_for_all()?;
         let answer = |&rank: &usize| match self.watch.take_answer(rank, seq) {
             Some(Ok(value)) => Ok(value),
-            Some(Err(failure)) if failure.seq == seq => Err(direct_error(rank, failure)),
+            Some(Err(failure))
+                if failure.seq == seq && !matches!(failure.cause, Cause::Stalled(_)) =>
+            {
+                Err(direct_error(rank, failure))
+            }
             Some(Err(failure)) => Err(self.incidents.explain(rank, &failure, &self.crew)),
             None if self.shared.post(rank).is_lost() => Err(self.loss_error(&[rank])),
             None => Err(Error::runtime(format!("worker {rank} gave no answer"))),

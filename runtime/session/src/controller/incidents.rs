@@ -14,6 +14,8 @@ use std::fmt::Write;
 /// Older incidents are explained from the one failure that a worker still holds.
 const REMEMBERED: usize = 1024;
 const MOST_CAUSES_SHOWN: usize = 4;
+/// The characters of a cause that another report quotes.
+const LONGEST_CAUSE: usize = 400;
 
 type Locals = Vec<(String, Value)>;
 
@@ -110,6 +112,16 @@ impl Incidents {
         }
     }
 
+    /// One line on the first call after command `seq` that has failed on a worker that is ahead.
+    pub fn raised_after(&self, seq: Seq) -> Option<String> {
+        self.open.range(seq + 1..).find_map(|(_, incident)| {
+            let Failure { function, line, .. } = incident.failures.values().next()?;
+            let (message, _) = raised(&incident.failures)?;
+            let cause: String = message.lines().next()?.chars().take(LONGEST_CAUSE).collect();
+            Some(format!("{function}{} failed on {cause}", at_line(line.number)))
+        })
+    }
+
     /// The first cause since the last time, which nobody is told of again unasked.
     pub fn take_unreported(&mut self) -> Option<Error> {
         let later = std::mem::take(&mut self.later_failures);
@@ -185,7 +197,8 @@ fn has_first_cause(failures: &BTreeMap<usize, Failure>) -> bool {
     let is_first = |cause: &Cause| {
         matches!(
             cause,
-            Cause::Raised { .. } | Cause::Stalled(Stall::Mismatch(_) | Stall::Deadlock(_))
+            Cause::Raised { .. }
+                | Cause::Stalled(Stall::Mismatch(_) | Stall::Deadlock(_) | Stall::Aborted(_))
         )
     };
     failures.values().any(|failure| is_first(&failure.cause))
@@ -205,6 +218,7 @@ fn own_error(failures: &BTreeMap<usize, Failure>, crew: &Crew) -> Option<Error> 
             Stall::Abandoned { collective, line, .. } => {
                 Some((rank, format!("{collective}{}", at_line(*line))))
             }
+            Stall::Unsignalled { wait, .. } => Some((rank, wait.clone())),
             _ => None,
         });
         let waited = group_workers(waiting).into_iter().take(MOST_CAUSES_SHOWN);
@@ -218,9 +232,12 @@ fn own_error(failures: &BTreeMap<usize, Failure>, crew: &Crew) -> Option<Error> 
             ),
             workers,
         )
-    } else if let Some((_, stall)) =
-        stalls().find(|(_, stall)| matches!(stall, Stall::Mismatch(_) | Stall::Deadlock(_)))
-    {
+    } else if let Some((_, stall)) = stalls().find(|(_, stall)| {
+        matches!(
+            stall,
+            Stall::Mismatch(_) | Stall::Deadlock(_) | Stall::Aborted(_) | Stall::Unsignalled { .. }
+        )
+    }) {
         (
             Error::new(ErrorKind::Collective, diagnosis::describe(stall, &[])),
             failures.keys().copied().collect(),

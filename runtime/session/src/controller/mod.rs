@@ -1,6 +1,7 @@
 //! The controller: it numbers commands, posts them, and waits. It owns no device.
 
 mod crew;
+mod devices;
 mod driver;
 mod incidents;
 mod interrupts;
@@ -8,6 +9,7 @@ mod losses;
 mod printing;
 mod registers;
 mod restart;
+mod roll_call;
 mod status;
 mod values;
 mod waiting;
@@ -81,6 +83,10 @@ impl Transport for Controller {
         self.drive(|driver| driver.call(callee, args))
     }
 
+    fn call_lasting(&self, function: &str, args: &[Value]) -> Result<Register> {
+        self.drive(|driver| driver.call_lasting(function, args))
+    }
+
     fn free(&self, register: Register) {
         lock(&self.dropped).push(register);
         if let Ok(Some(driver)) = self.driver.try_lock().as_deref_mut() {
@@ -132,6 +138,11 @@ impl Transport for Controller {
         if let Some(driver) = lock(&self.driver).as_mut() {
             driver.registers.replicas.insert(register, replicas);
         }
+    }
+
+    fn init_ccl(&self, engine: &str, devices: &[usize]) -> Result<()> {
+        let choice = devices::Choice { name: engine.to_owned(), devices: devices.to_vec() };
+        self.drive(|driver| driver.init_ccl(choice))
     }
 
     fn sync(&self) -> Result<()> {

@@ -1,17 +1,29 @@
 //! Which registers are in use, and what the controller knows about them.
 
+use crate::wire::{Seq, Wire};
 use meshell_api::Register;
 use std::collections::HashMap;
+
+/// The call that made a register's value, which a restart repeats.
+#[derive(Clone)]
+pub struct Recipe {
+    pub seq: Seq,
+    pub callee: Wire,
+    pub args: Vec<Wire>,
+    /// The registers among `args`, which are pinned.
+    pub inputs: Vec<Register>,
+}
 
 #[derive(Default)]
 pub struct Registers {
     allocated: u32,
     /// Freed on the workers, and ready for a new generation.
     spare: Vec<Register>,
-    /// How many definitions capture a register, and whether its handles are gone.
+    /// How many definitions and recipes capture a register, and whether its handles are gone.
     pinned: HashMap<Register, (usize, bool)>,
     /// Sets of workers that hold equal tensors.
     pub replicas: HashMap<Register, Vec<Vec<usize>>>,
+    pub recipes: HashMap<Register, Recipe>,
     /// Yet to be freed on the workers.
     pub unwanted: Vec<Register>,
 }
@@ -36,6 +48,8 @@ impl Registers {
             None => {
                 self.replicas.remove(&register);
                 self.unwanted.push(register);
+                let inputs = self.recipes.remove(&register).into_iter().flat_map(|it| it.inputs);
+                inputs.for_each(|input| self.unpin(input));
             }
         }
     }

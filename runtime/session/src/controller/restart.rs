@@ -1,10 +1,11 @@
 //! Starting workers, and giving a replacement what the lost one had.
 
 use super::driver::Driver;
+use super::registers::Recipe;
 use super::values::{Staged, decode};
-use crate::wire::{Action, Wire};
+use crate::wire::{Action, RegisterId, Wire};
 use crate::worker::POLL;
-use meshell_api::{Array, Error, ErrorKind, Packed, Register, Result, Value};
+use meshell_api::{Array, Callee, Error, ErrorKind, Packed, Register, Result, Value};
 use std::time::{Duration, Instant};
 
 /// Only a program that is not a worker at all takes this long to start.
@@ -69,18 +70,33 @@ impl Driver {
         Ok(())
     }
 
+    pub fn call_lasting(&mut self, function: &str, args: &[Value]) -> Result<Register> {
+        let mut staged = Staged::default();
+        let kept = staged.encode_all(&self.arena, args)?;
+        if !staged.blocks.is_empty() {
+            return Err(Error::value("a call that a restart repeats cannot take a host tensor"));
+        }
+        let result = self.call(Callee::Global(function), args)?;
+        staged.registers.iter().for_each(|&register| self.registers.pin(register));
+        let callee = Wire::Function(function.to_owned());
+        let recipe = Recipe { seq: self.last_seq, callee, args: kept, inputs: staged.registers };
+        self.registers.recipes.insert(result, recipe);
+        Ok(result)
+    }
+
     pub fn restart(&mut self) -> Result<Vec<usize>> {
+        self.end_tied_workers();
         // The survivors must be done with the lost workers' memory. This round trip also finds
         // a worker that has only just been killed.
-        loop {
-            self.acknowledge_losses();
-            match self.submit(Action::Nothing, vec![]).and_then(|()| self.drain()) {
-                Err(error) if error.kind == ErrorKind::WorkerLost => {}
-                other => break other?,
-            }
+        self.drain_survivors()?;
+        let earlier = self.incidents.take_unreported();
+        if let Err(error) =
+            self.end_workers_with_broken_devices().and_then(|()| self.drain_survivors())
+        {
+            self.incidents.put_back(earlier);
+            return Err(error);
         }
         let lost = self.lost_workers();
-        let earlier = self.incidents.take_unreported();
         let ends: Vec<String> = lost.iter().map(|&rank| self.crew.end_of(rank)).collect();
         let restored = self.replace(&lost);
         if restored.is_err() {
@@ -91,6 +107,16 @@ impl Driver {
         }
         self.incidents.put_back(earlier);
         restored.map(|()| lost)
+    }
+
+    fn drain_survivors(&mut self) -> Result<()> {
+        loop {
+            self.acknowledge_losses();
+            match self.submit(Action::Nothing, vec![]).and_then(|()| self.drain()) {
+                Err(error) if error.kind == ErrorKind::WorkerLost => {}
+                other => return other,
+            }
+        }
     }
 
     fn replace(&mut self, lost: &[usize]) -> Result<()> {
@@ -104,6 +130,9 @@ impl Driver {
             self.crew.spawn(rank)?;
         }
         self.await_ready(lost)?;
+        if !lost.is_empty() {
+            self.repeat_init_ccl()?;
+        }
         for (register, sets) in self.registers.replicas.clone() {
             for set in sets {
                 let (replaced, survivors): (Vec<usize>, Vec<usize>) =
@@ -111,6 +140,13 @@ impl Driver {
                 self.restore(register, &survivors, &replaced)?;
             }
         }
+        let mut recipes: Vec<_> = self.registers.recipes.clone().into_iter().collect();
+        recipes.sort_by_key(|(_, recipe)| recipe.seq);
+        for (register, Recipe { callee, args, .. }) in recipes {
+            let (workers, result) = (lost.to_vec(), RegisterId(register));
+            self.submit(Action::Repeat { workers, callee, args, result }, vec![])?;
+        }
+        // These come last, since a function may have captured any of the values above.
         for index in 0..self.definitions.len() {
             self.submit(self.definitions[index].action(lost.to_vec()), vec![])?;
         }

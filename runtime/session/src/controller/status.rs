@@ -42,6 +42,9 @@ impl Driver {
                     format!("busy with {}", self.watch.observer.describe(&origin))
                 }),
                 Activity::Stopped => "stopped".to_owned(),
+                Activity::Waiting { collective, absent } if absent.is_empty() => {
+                    format!("waiting for a signal in {collective}")
+                }
                 Activity::Waiting { collective, absent } => {
                     format!("waiting for {} in {collective}", text::ranges(&absent))
                 }

@@ -3,6 +3,7 @@
 
 use super::driver::Driver;
 use super::printing::Printing;
+use super::roll_call::Standstill;
 use super::values::decode;
 use crate::mailbox;
 use crate::observer::Observer;
@@ -35,6 +36,7 @@ pub struct Watch {
     pub heard: Vec<Heard>,
     /// The last command that had been posted when a loss was noticed.
     pub posted_before_loss: Seq,
+    pub standstill: Option<Standstill>,
 }
 
 impl Watch {
@@ -47,6 +49,7 @@ impl Watch {
             printing: Printing::default(),
             heard,
             posted_before_loss: 0,
+            standstill: None,
         }
     }
 
@@ -157,6 +160,7 @@ impl Driver {
             }
             let waited = start.elapsed();
             self.drop_orphaned_calls(waited);
+            self.call_the_roll();
             if waited > PROGRESS_AFTER
                 && last_shown.is_none_or(|last| waited > last + STATUS_EVERY)
                 && self.show_wait(waited)

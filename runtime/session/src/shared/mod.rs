@@ -10,28 +10,32 @@ mod atomics;
 pub mod event;
 pub mod ring;
 pub mod slot;
+pub mod symmetric;
 
 use crate::os::{self, Mapping};
 use atomics::{AtomicU64, Ordering};
 use event::Event;
-use meshell_api::{Error, ErrorKind, Result};
+use meshell_api::{Device, Error, ErrorKind, Result};
 use ring::{Counter, Ring};
 use slot::Slot;
 use std::fs::File;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex, Once, PoisonError, Weak};
+use symmetric::{Directory, Listing};
 
 /// The most workers that one session can have.
 pub const MAX_WORKERS: usize = 256;
 pub const COMMAND_WORDS: usize = 32 << 10;
 pub const REPLY_WORDS: usize = 8 << 10;
 pub const RECORD_WORDS: usize = 23;
+pub const WAIT_WORDS: usize = 5;
+pub const VERDICT_WORDS: usize = 511;
 pub const HISTORY_LENGTH: usize = 4;
 /// A multiple of every page size in use.
 pub const PAGE: usize = 64 << 10;
 
 /// Changes with anything that two builds must agree on to share this memory.
-const LAYOUT_VERSION: u64 = u64::from_be_bytes(*b"meshell1");
+const LAYOUT_VERSION: u64 = u64::from_be_bytes(*b"meshell2");
 /// An eighth of the usual address space, so that several large sessions fit.
 const MOST_MAPPED: usize = 1 << 44;
 
@@ -83,6 +87,9 @@ pub struct Board {
     pub reported_through: Word,
     /// The controller wants to be woken when a worker finishes this command.
     pub awaited: Counter,
+    /// Grows when the controller asks the blocked workers whether they still are.
+    pub roll_call: Word,
+    pub verdict: Slot<VERDICT_WORDS>,
     pub account: Account,
     pub command_posted: Event,
     pub controller_needed: Event,
@@ -104,16 +111,44 @@ pub struct Post {
     pub account: Account,
     /// The packed source line of the command that it is running.
     pub running: Word,
+    /// The number of its GPU plus one, or zero if it keeps its tensors on the host.
+    gpu: Word,
+    /// Held by its tensors on GPUs.
+    pub device_bytes: Word,
+    /// Not zero while its GPUs have work that no wait has covered.
+    pub device_work: Word,
+    /// How often the session's engines have been aborted, as far as this worker has joined in.
+    pub epoch: Word,
+    /// Not zero while a library ties it to the others, so that it cannot be replaced alone.
+    pub tied: Word,
+    /// The text that says why it last began an abort.
+    pub abort_reason: [Word; 64],
     pub collectives_entered: Word,
     pub history: [[Word; 3]; HISTORY_LENGTH],
     /// Two, because a worker can send and receive at once.
     pub slots: [Slot<RECORD_WORDS>; 2],
+    /// The signal that it waits for.
+    pub wait: Slot<WAIT_WORDS>,
+    /// The last roll call that it has answered.
+    pub answered: Word,
+    pub symmetric: Directory,
     pub replies: Ring<REPLY_WORDS>,
 }
 
 impl Post {
     pub fn is_lost(&self) -> bool {
         self.lost.get() != 0
+    }
+
+    pub fn device(&self, rank: usize) -> Device {
+        self.gpu
+            .get()
+            .checked_sub(1)
+            .map_or(Device::Cpu(rank as u32), |gpu| Device::Cuda(gpu as u32))
+    }
+
+    pub fn set_device(&self, device: Device) {
+        self.gpu.set(if let Device::Cuda(gpu) = device { u64::from(gpu) + 1 } else { 0 });
     }
 }
 
@@ -308,9 +343,14 @@ impl Shared {
         self.release(worker)?;
         let post = self.post(worker);
         post.slots.iter().for_each(Slot::vacate);
+        post.wait.vacate();
+        post.symmetric.listings().iter().for_each(Listing::vacate);
         post.finished.set(finished);
         post.commands_read.set(self.board().commands.head());
+        post.tied.set(0);
         post.replies_read.set(post.replies.head());
+        // Its GPU stays, since no `init_ccl` is repeated if NVSHMEM chose it.
+        [&post.device_bytes, &post.device_work].iter().for_each(|word| word.set(0));
         for word in [&post.pid, &post.running, &post.collectives_entered, &post.lost] {
             word.set(0);
         }

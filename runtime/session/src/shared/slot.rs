@@ -11,6 +11,8 @@ pub enum Phase {
     Arrived,
     /// It has waited for the others long enough to look for a deadlock.
     Parked,
+    /// It will launch this send or recv on its device before any other.
+    Chosen,
     /// It has written its share of a result that the others then copy.
     Shared,
     /// It will not read the others' memory again.
@@ -34,7 +36,8 @@ impl Mark {
             0 => Phase::Vacant,
             1 => Phase::Arrived,
             2 => Phase::Parked,
-            3 => Phase::Shared,
+            3 => Phase::Chosen,
+            4 => Phase::Shared,
             _ => Phase::Done,
         }
     }

@@ -106,7 +106,14 @@ impl Calls {
                 }
                 reach.add(value);
             }
-            Ok(function.call(worker, &args)?)
+            let value = function.call(worker, &args);
+            // Even after a failure: a worker that has finished has no signal under way.
+            let arrived = worker.one_sided.quiet(worker);
+            let value = value?;
+            arrived?;
+            // A function that caught an aborted collective's error may have gone on with garbage.
+            worker.check_wreck()?;
+            Ok(value)
         });
         for warning in meshell_tensor::take_warnings() {
             worker.write(Stream::Stderr, &format!("RuntimeWarning: {warning}\n"));
@@ -116,6 +123,14 @@ impl Calls {
         let trouble = match outcome {
             Ok(value) => {
                 output.iter().filter(|output| was_written(output)).for_each(mend);
+                if worker.has_flights() {
+                    reach.written().for_each(|tensor| worker.follow_flights(tensor));
+                    value.visit_tensors(&mut |tensor| {
+                        if reach.uses_of(tensor) == 0 {
+                            worker.follow_flights(tensor);
+                        }
+                    });
+                }
                 return Ok(value);
             }
             Err(trouble) => trouble,
@@ -157,10 +172,11 @@ impl Calls {
                 )
             }
             Trouble::Own(fault) => {
-                let failure = worker.failure_from(function, &fault);
+                let mut failure = worker.failure_from(function, &fault);
                 if let Cause::Interrupted { .. } = failure.cause {
                     return Rc::new(failure);
                 }
+                worker.blame_device(&mut failure);
                 // Only the first failure since the last wait is raised, so only it needs them.
                 let mut locals = vec![];
                 if self.last_with_locals <= worker.shared.board().reported_through.get() {

@@ -57,6 +57,11 @@ pub trait Object: Any {
         Err(not_a_module(&self.type_name()).into())
     }
 
+    /// The items of a sequence that can stand for a tuple, such as a list.
+    fn items(&self) -> Option<Vec<Local>> {
+        None
+    }
+
     /// A form in which the controller can rebuild the value.
     fn pack(&self) -> Result<Parcel> {
         Err(Error::wrong_type(format!("a {} cannot leave its worker", self.type_name())))

@@ -1,20 +1,26 @@
 //! A worker: what its functions can ask of it. [`serve`] runs its commands.
 
+mod back_ends;
 mod calls;
 mod local;
+mod queued;
 mod registers;
 mod replies;
 mod serve;
 
+pub use back_ends::BackEnd;
+pub(crate) use back_ends::INIT_CCL;
 pub(crate) use local::not_a_module;
 pub use local::{Args, Fault, FaultFacts, Local, Object, Parcel};
+pub(crate) use queued::DIAGNOSE;
 pub(crate) use serve::serve;
 
-use crate::collective::Matcher;
+use crate::collective::{Flights, Matcher, Tie};
+use crate::one_sided::Engines;
 use crate::shared::arena::Arena;
 use crate::shared::{Post, Shared};
 use crate::wire::{Line, Seq, Stream};
-use meshell_api::{Device, Error, Result};
+use meshell_api::{Error, Result};
 use replies::Replies;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -47,9 +53,14 @@ pub struct Worker {
     rank: usize,
     pub(crate) running: Cell<Running>,
     pub(crate) matcher: Matcher,
+    pub(crate) flights: Flights,
+    pub(crate) tie: Tie,
+    pub(crate) one_sided: Engines,
     functions: RefCell<BTreeMap<String, Rc<dyn Object>>>,
     loaders: RefCell<BTreeMap<String, Rc<Loader>>>,
     replies: RefCell<Replies>,
+    back_ends: back_ends::BackEnds,
+    queued: queued::Queued,
 }
 
 thread_local! {
@@ -89,12 +100,17 @@ impl Worker {
     fn new(shared: Arc<Shared>, rank: usize, arena: &Arc<Arena>) -> Self {
         Self {
             matcher: Matcher::new(shared.num_workers()),
+            flights: Flights::default(),
             shared,
             rank,
             running: Cell::default(),
+            tie: Tie::default(),
+            one_sided: Engines::default(),
             functions: RefCell::default(),
             loaders: RefCell::default(),
             replies: RefCell::new(Replies::new(arena)),
+            back_ends: Default::default(),
+            queued: Default::default(),
         }
     }
 
@@ -118,9 +134,9 @@ impl Worker {
         self.world_size() / self.shared.num_groups()
     }
 
-    /// Where this worker keeps its tensors.
-    pub fn device(&self) -> Device {
-        Device::Cpu(self.rank as u32)
+    /// Whether it is a thread of the controller's process.
+    pub fn is_thread(&self) -> bool {
+        self.shared.board().controller_pid.get() == u64::from(std::process::id())
     }
 
     /// Adds a native global function that takes up to `most_args` arguments.

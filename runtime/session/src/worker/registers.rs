@@ -3,7 +3,7 @@
 use super::{Fault, Local, Parcel, Worker};
 use crate::wire::{Cause, Failure, Line, RegisterId, Wire};
 use meshell_api::{ArrayView, Error};
-use meshell_tensor::Tensor;
+use meshell_tensor::{Storage, Tensor};
 use std::rc::Rc;
 
 pub type Held = Result<Local, Rc<Failure>>;
@@ -31,9 +31,11 @@ struct Spoiled {
 }
 
 pub fn spoil(tensor: &Tensor, failure: &Rc<Failure>, until_reported: bool) {
-    tensor
-        .storage()
-        .set_spoiled(Some(Rc::new(Spoiled { failure: failure.clone(), until_reported })));
+    spoil_storage(tensor.storage(), failure, until_reported);
+}
+
+pub fn spoil_storage(storage: &Storage, failure: &Rc<Failure>, until_reported: bool) {
+    storage.set_spoiled(Some(Rc::new(Spoiled { failure: failure.clone(), until_reported })));
 }
 
 /// Clears the mark, if `tensor` has just been overwritten and is all there is to its storage.

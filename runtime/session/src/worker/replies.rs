@@ -90,7 +90,8 @@ impl Replies {
 impl Worker {
     /// `tensor`, or a copy of it, lying densely in memory that the other processes can read.
     pub(crate) fn share(&self, tensor: &Tensor) -> Result<(Tensor, Address)> {
-        let tensor = if self.is_shared(tensor) { tensor.clone() } else { tensor.copy()? };
+        let tensor = tensor.to_host()?;
+        let tensor = if self.is_shared(&tensor) { tensor } else { tensor.copy()? };
         let address = self.shared.address(tensor.as_ptr());
         Ok((
             tensor,
@@ -100,7 +101,9 @@ impl Worker {
     }
 
     pub(crate) fn is_shared(&self, tensor: &Tensor) -> bool {
-        tensor.is_contiguous() && self.shared.address(tensor.as_ptr()).is_some()
+        tensor.accelerator().is_none()
+            && tensor.is_contiguous()
+            && self.shared.address(tensor.as_ptr()).is_some()
     }
 
     /// `value` as a message, whose tensors are added to `lent`.

@@ -1,14 +1,14 @@
 //! A worker's life: read a command, run it, say that it is finished.
 
 use super::calls::{Calls, Undefined, guarded};
-use super::registers::{Registers, Trouble, mend, spoil};
-use super::{CURRENT, Local, Running, Setup, Worker};
+use super::registers::{Registers, Trouble, mend, spoil, spoil_storage};
+use super::{CURRENT, DIAGNOSE, INIT_CCL, Local, Running, Setup, Worker};
 use crate::shared::arena::{Arena, TensorAllocator};
 use crate::shared::event::linger;
 use crate::shared::{Owner, Shared};
-use crate::wire::{Action, Command, Form, Line, RegisterId, Reply, Seq, Wire};
+use crate::wire::{Action, Cause, Command, Form, Line, RegisterId, Reply, Seq, Wire};
 use crate::{builtins, mailbox};
-use meshell_api::{Error, Result};
+use meshell_api::{Error, ErrorKind, Result};
 use meshell_tensor::Tensor;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -19,10 +19,10 @@ pub fn serve(shared: Arc<Shared>, rank: usize, setup: Setup) -> Result<()> {
     let worker = Rc::new(Worker::new(shared, rank, &arena));
     CURRENT.set(Some(worker.clone()));
     meshell_tensor::set_thread_allocator(Box::new(TensorAllocator(arena)));
-    meshell_tensor::set_thread_device(worker.device());
+    meshell_tensor::set_thread_device(worker.host());
     let weak = Rc::downgrade(&worker);
     meshell_tensor::set_thread_interrupt(Box::new(move || {
-        weak.upgrade().is_some_and(|worker| worker.is_interrupted())
+        weak.upgrade().is_some_and(|worker| worker.is_interrupted() || worker.queued.is_overdue())
     }));
     worker.running.set(Running { stops_at: Seq::MAX, ..Running::default() });
     builtins::register(&worker);
@@ -34,9 +34,14 @@ pub fn serve(shared: Arc<Shared>, rank: usize, setup: Setup) -> Result<()> {
         loan: None,
     }
     .run();
+    // Freeing memory may wait for the device, so no collective may be left on it.
+    worker.close_engine();
     // Functions may hold the worker, so they go first.
     worker.functions.take();
     worker.loaders.take();
+    worker.one_sided.close();
+    worker.back_ends.clear();
+    meshell_tensor::close_accelerators();
     CURRENT.take();
     served
 }
@@ -69,7 +74,10 @@ impl Server<'_> {
             let ready = || board.commands.head() > position || board.closing.get() != 0;
             if !linger(0, ready) {
                 while !ready() {
-                    board.command_posted.sleep(None, ready);
+                    board.command_posted.sleep(None, || {
+                        worker.attend_while_idle();
+                        ready()
+                    });
                 }
             }
             if board.closing.get() != 0 {
@@ -80,6 +88,7 @@ impl Server<'_> {
             let seq = command.seq;
             post.running.set(command.line.pack());
             self.execute(command);
+            worker.one_sided.tidy(worker);
             post.running.set(Line::TIDYING.pack());
             post.commands_read.set(next);
             post.finished.set(seq);
@@ -93,13 +102,26 @@ impl Server<'_> {
 
     fn execute(&mut self, Command { seq, line, action }: Command) {
         let worker = self.worker;
-        let everywhere = matches!(action, Action::Call { .. });
+        let everywhere = match &action {
+            Action::Query { function, .. } => function == INIT_CCL,
+            action => matches!(action, Action::Call { .. }),
+        };
+        let answered = matches!(action, Action::Query { .. });
         worker.running.set(Running { seq, line, stops_at: seq, everywhere });
         worker.matcher.begin_command(line.number);
         worker.replies.borrow_mut().forget_read(worker);
         let loan = self.loan.take();
+        self.land_flights(false);
+        self.await_devices(&action);
+        if worker.is_wrecked() {
+            self.land_flights(true);
+        }
         match action {
             Action::Call { callee, args, result } => {
+                let held = self.calls.run(worker, &self.registers, &callee, &args);
+                self.registers.set(result, held);
+            }
+            Action::Repeat { workers, callee, args, result } if workers.contains(&worker.rank) => {
                 let held = self.calls.run(worker, &self.registers, &callee, &args);
                 self.registers.set(result, held);
             }
@@ -126,11 +148,53 @@ impl Server<'_> {
                 loan.into_iter().for_each(|loan| self.end_loan(loan, complete))
             }
             Action::Define { .. }
+            | Action::Repeat { .. }
             | Action::Query { .. }
             | Action::Lend { .. }
+            | Action::Wait
             | Action::Nothing => {}
         }
+        if worker.is_wrecked() || worker.is_interrupted() {
+            self.land_flights(worker.is_wrecked());
+        }
+        worker.account_for_devices(answered);
         worker.replies.borrow_mut().end_command(worker);
+    }
+
+    /// Leaves the failure of an aborted collective in all that was written behind it.
+    /// It reports the failure too, unless that `was_raised` in a wait.
+    fn land_flights(&self, was_raised: bool) {
+        let worker = self.worker;
+        let Some(wreckage) = worker.land_flights() else { return };
+        if !was_raised && !matches!(wreckage.failure.cause, Cause::Interrupted { .. }) {
+            let failed = Reply::Failed { failure: wreckage.failure.clone(), locals: vec![] };
+            // This fails only if the session is closing or has no memory left.
+            let _ = worker.replies.borrow_mut().send(worker, &failed, vec![]);
+        }
+        let failure = Rc::new(wreckage.failure);
+        wreckage.spoiled.iter().for_each(|storage| spoil_storage(storage, &failure, false));
+    }
+
+    /// Finishes the GPUs' work if the controller is waiting, and reports its failure.
+    fn await_devices(&self, action: &Action) {
+        let worker = self.worker;
+        // A kernel that never ends must not keep the other workers' values from being read.
+        let waits = match action {
+            Action::Wait => true,
+            Action::Query { function, .. } if function == DIAGNOSE => false,
+            Action::Query { workers, .. } => {
+                workers.contains(&worker.rank) || !worker.has_abandoned_work()
+            }
+            Action::Lend { worker: rank, .. } => {
+                *rank == worker.rank || !worker.has_abandoned_work()
+            }
+            _ => false,
+        };
+        if let Some(failure) = waits.then(|| worker.finish_device_work()).flatten() {
+            let failed = Reply::Failed { failure, locals: vec![] };
+            // This fails only if the session is closing or has no memory left.
+            let _ = worker.replies.borrow_mut().send(worker, &failed, vec![]);
+        }
     }
 
     /// Lets the running command ignore the interrupts that came before it began.
@@ -164,7 +228,11 @@ impl Server<'_> {
         let failure = match sent {
             Ok(()) => return,
             Err(Trouble::Inherited(failure)) => (*failure).clone(),
-            Err(Trouble::Own(fault)) => worker.failure_from(function, &fault),
+            Err(Trouble::Own(fault)) => {
+                let mut failure = worker.failure_from(function, &fault);
+                worker.blame_device(&mut failure);
+                failure
+            }
         };
         // If even this cannot be sent, the controller reports that no answer came.
         let _ = worker.replies.borrow_mut().send(
@@ -193,7 +261,7 @@ impl Server<'_> {
                     "cannot copy {form} into the {held} tensor on worker {rank}; nothing was written"
                 )));
             }
-            target.as_mut_ptr()?;
+            target.begin_write()?;
         }
         let lent = match &target {
             Some(target) if self.worker.is_shared(target) => target.clone(),
@@ -208,7 +276,9 @@ impl Server<'_> {
         self.outlive_earlier_interrupts();
         let Some(target) = target else {
             if complete {
-                self.registers.set(register, Ok(Local::Tensor(lent)));
+                let moved = lent.to_device(worker.device()).map(Local::Tensor);
+                let held = moved.map_err(|error| self.calls.report(worker, "a copy", error.into()));
+                self.registers.set(register, held);
             }
             return;
         };
@@ -220,9 +290,12 @@ impl Server<'_> {
         };
         match written {
             Ok(()) => mend(&target),
+            Err(error) if error.kind != ErrorKind::Interrupted => {
+                spoil(&target, &self.calls.report(worker, "a copy", error.into()), false);
+            }
             Err(error) => {
                 let mut failure = worker.failure_from("a copy", &error.into());
-                failure.cause = crate::wire::Cause::Interrupted { half_written: true };
+                failure.cause = Cause::Interrupted { half_written: true };
                 spoil(&target, &Rc::new(failure), false);
             }
         }

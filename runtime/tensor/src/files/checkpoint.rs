@@ -2,7 +2,7 @@
 
 use super::entry::{Entry, Source};
 use super::paths::{did_you_mean, expand_home, io_error};
-use super::{Format, bad_file, folder, npy, npz, safetensors, truncated};
+use super::{Format, TensorCache, bad_file, folder, npy, npz, safetensors, truncated};
 use meshell_api::{Error, ErrorKind, Result, text};
 use std::collections::{BTreeMap, HashMap};
 use std::io::{Read, Seek};
@@ -19,15 +19,18 @@ pub struct Checkpoint {
 }
 
 impl Checkpoint {
-    /// Lists a tensor file, which is recognised by its contents, a `.safetensors.index.json`, or
-    /// a folder. A folder holds an index, or `.safetensors` files, or `.npy` files, or is a
-    /// model's folder in the Hugging Face cache. A leading `~` is the home folder.
+    /// Lists a tensor file, which is recognised by its contents, a `.safetensors.index.json`, a
+    /// `tensor-cache.json`, or a folder. A folder holds an index, `.safetensors` files or `.npy`
+    /// files, or is a model's folder in the Hugging Face cache. A leading `~` is the home
+    /// folder.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = expand_home(path.as_ref());
         if path.is_dir() {
             folder::open(&path)
         } else if folder::is_index(&path) {
             folder::open_index(&path)
+        } else if path.extension().is_some_and(|extension| extension == "json") {
+            TensorCache::open(&path)?.checkpoint(&path)
         } else {
             Self::open_file(&path)
         }
@@ -100,7 +103,8 @@ impl Checkpoint {
         &self.entries
     }
 
-    /// The `__metadata__` of the safetensors files.
+    /// The `__metadata__` of the safetensors files, or a tensor cache's, with other values than
+    /// strings as JSON.
     pub fn metadata(&self) -> &BTreeMap<String, String> {
         &self.metadata
     }

@@ -28,6 +28,8 @@ pub(super) struct Header {
     pub dtype: String,
     pub shape: Vec<usize>,
     pub nbytes: u64,
+    /// Float32 elements are stored as bfloat16, in half of `nbytes`.
+    pub narrowed: bool,
     pub column_major: bool,
     pub big_endian: bool,
 }
@@ -89,18 +91,7 @@ impl Entry {
 
     /// The type of the elements, or an error if meshell cannot hold them.
     pub fn dtype(&self) -> Result<DType> {
-        self.header.dtype.parse().map_err(|_| {
-            let remedy = match self.dtype_name() {
-                "object" => "pickled Python objects are never loaded",
-                _ => "meshell has bool, integer and real floating-point dtypes only",
-            };
-            Error::wrong_type(format!(
-                "{:?} in {} has the dtype {}: {remedy}",
-                self.name,
-                self.path().display(),
-                self.dtype_name()
-            ))
-        })
+        parse_dtype(self.dtype_name(), &self.name, self.path())
     }
 
     /// The name of the dtype, even of one that meshell cannot hold.
@@ -136,11 +127,26 @@ impl Entry {
             shape.reverse();
             region.0.reverse();
         }
-        let tensor = Tensor::empty(dtype, &region.shape())?;
-        let progress = &mut |bytes| crate::check_interrupt().and_then(|()| progress(bytes));
+        let stored = if self.header.narrowed { DType::BFloat16 } else { dtype };
+        let tensor = Tensor::empty(stored, &region.shape())?;
+        let widening = (dtype.size() / stored.size()) as u64;
+        let progress =
+            &mut |bytes: u64| crate::check_interrupt().and_then(|()| progress(bytes * widening));
         tensor.with_bytes_mut(|bytes| {
-            read::region(self, dtype, &shape, &region, bytes, progress)
+            read::region(self, stored, &shape, &region, bytes, progress)
         })??;
+        let tensor = tensor.to_dtype(dtype)?;
         Ok(if self.header.column_major { tensor.t() } else { tensor })
     }
+}
+
+/// The dtype that the file at `path` gives the tensor `name`.
+pub(super) fn parse_dtype(dtype: &str, name: &str, path: &Path) -> Result<DType> {
+    dtype.parse().map_err(|_| {
+        let remedy = match dtype {
+            "object" => "pickled Python objects are never loaded",
+            _ => "meshell has bool, integer and real floating-point dtypes only",
+        };
+        Error::wrong_type(format!("{name:?} in {} has the dtype {dtype}: {remedy}", path.display()))
+    })
 }

@@ -2,12 +2,12 @@
 
 use super::checkpoint::{Checkpoint, pickle_error, sort_naturally};
 use super::paths::{self, io_error, names_in};
-use super::{Entry, bad_file};
+use super::{Entry, TensorCache, bad_file, cache};
 use meshell_api::Result;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::io::BufReader;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 /// What Hugging Face's libraries call a model's weights.
 pub(super) const MODEL_FILE: &str = "model.safetensors";
@@ -57,6 +57,12 @@ pub(super) fn open(folder: &Path) -> Result<Checkpoint> {
                 &parts,
             );
         }
+    }
+    if let Some(index) = cache::index_in(inner) {
+        return TensorCache::open(index)?.checkpoint(folder);
+    }
+    if inner.join("params_shard_0.bin").exists() {
+        return Err(bad_file(folder, "has a tensor cache's data files, but no tensor-cache.json"));
     }
     for ending in [".bin", ".pt", ".pth"] {
         if let Some(file) = files_ending(inner, ending)?.first() {
@@ -117,7 +123,7 @@ fn indexed(shown_as: &Path, index: &Path) -> Result<Checkpoint> {
     let mut parts = BTreeMap::new();
     let mut entries = Vec::new();
     for (name, file) in &weight_map {
-        if !file.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+        if !paths::stays_inside(file) {
             return Err(bad_file(
                 index,
                 format!("names a file outside its folder: {}", file.display()),

@@ -1,4 +1,4 @@
-//! Tensor files: `.npy`, `.npz`, `.safetensors`, and checkpoint folders of them.
+//! Tensor files: `.npy`, `.npz`, `.safetensors`, checkpoint folders of them, and tensor caches.
 //!
 //! [`Checkpoint::open`] reads headers alone. [`Entry::read_region`] reads one rectangle of one
 //! tensor, with memory for that rectangle only. [`save`] replaces its target whole or not at all.
@@ -20,6 +20,7 @@
 //! # Ok::<(), meshell_api::Error>(())
 //! ```
 
+mod cache;
 mod checkpoint;
 mod entry;
 mod folder;
@@ -32,9 +33,10 @@ mod safetensors;
 mod tests;
 mod write;
 
+pub use cache::{CacheOptions, CacheWriter, Encoding, Param, TensorCache};
 pub use checkpoint::Checkpoint;
 pub use entry::Entry;
-pub use paths::expand_home;
+pub use paths::{expand_home, open};
 pub use write::{Planned, destination, replace, save, save_lazily};
 
 use meshell_api::{Error, Result};

@@ -61,7 +61,7 @@ fn parse_dict(text: &str) -> Option<Header> {
     };
     let nbytes = shape.iter().try_fold(size, |size, &extent| size.checked_mul(extent as u64))?;
     let big_endian = descr.get(1..2) == Some(">");
-    Some(Header { dtype, shape, nbytes, column_major, big_endian })
+    Some(Header { dtype, shape, nbytes, narrowed: false, column_major, big_endian })
 }
 
 /// Splits at the commas that are outside all brackets and quotes.

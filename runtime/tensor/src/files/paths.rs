@@ -4,7 +4,7 @@ use meshell_api::{Error, ErrorKind, Result};
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 /// `path` with a leading `~` replaced by the home folder.
 pub fn expand_home(path: &Path) -> PathBuf {
@@ -15,7 +15,7 @@ pub fn expand_home(path: &Path) -> PathBuf {
 }
 
 /// Opens a regular file. Opening a pipe or a device could wait for ever.
-pub(super) fn open(path: &Path) -> Result<File> {
+pub fn open(path: &Path) -> Result<File> {
     let failed = |error| io_error("read", path, &error);
     if !fs::metadata(path).map_err(failed)?.is_file() {
         return Err(super::bad_file(path, "is not a regular file"));
@@ -26,6 +26,12 @@ pub(super) fn open(path: &Path) -> Result<File> {
 /// The folder that holds `path`.
 pub(super) fn parent(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Whether `path`, as an index gives it, names something in or below the index's folder. Links
+/// are followed, because the Hugging Face cache is made of them.
+pub(super) fn stays_inside(path: &Path) -> bool {
+    path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
 }
 
 /// The names in `folder`, sorted.

@@ -79,6 +79,7 @@ pub(super) fn list(
             dtype: known.map_or_else(|| info.dtype.to_string(), |dtype| dtype.to_string()),
             shape: info.shape.clone(),
             nbytes: (end - start) as u64,
+            narrowed: false,
             column_major: false,
             big_endian: false,
         };

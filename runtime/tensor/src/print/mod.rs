@@ -7,6 +7,7 @@ mod preview;
 pub use digits::{scalar_repr, scalar_str};
 
 use crate::interrupt::pace;
+use crate::shape::Dims;
 use crate::{Scalar, Tensor, check_free_memory};
 use column::Column;
 use meshell_api::{DType, Result, text};
@@ -51,6 +52,9 @@ impl Tensor {
         }
         if self.size() == 0 || !matches!(self.dtype, DType::Bool | DType::Int64 | DType::Float64) {
             extras.push(format!("dtype={}", self.dtype));
+        }
+        if self.accelerator().is_some() {
+            extras.push(format!("device='{}'", self.device));
         }
         let extras = extras.join(", ");
         let last_line = body.rsplit('\n').next().unwrap_or_default();
@@ -101,7 +105,26 @@ impl Tensor {
             check_free_memory(count.saturating_mul(2 * size_of::<Scalar>() + 64))?;
         }
         let mut values = Vec::with_capacity(count);
-        collect(self, ends, &mut values).map(|()| values)
+        let edges = if self.accelerator().is_some() { &self.fetch_edges(ends)? } else { self };
+        collect(edges, ends, &mut values).map(|()| values)
+    }
+
+    /// A host tensor with the same `ends` and no middle, fetched in one copy.
+    fn fetch_edges(&self, ends: &[Ends]) -> Result<Self> {
+        let mut edges =
+            Self { shape: Dims::new(), strides: Dims::new(), writable: false, ..self.clone() };
+        let mut shape = Dims::<usize>::new();
+        for ((ends, &extent), &stride) in ends.iter().zip(&self.shape).zip(&self.strides) {
+            let length = if ends.elided { ends.leading.max(ends.trailing) } else { extent };
+            let sides = if ends.elided && ends.trailing > 0 { 2 } else { 1 };
+            let axes = [(sides, (extent - length) as isize * stride), (length, stride)];
+            for (extent, stride) in axes.into_iter().filter(|axis| axis.0 != 1) {
+                edges.shape.push(extent);
+                edges.strides.push(stride);
+            }
+            shape.push(sides * length);
+        }
+        edges.to_host()?.reshape(&shape)
     }
 }
 

@@ -21,6 +21,15 @@ pub struct Sketch {
     pub counts: Vec<u64>,
 }
 
+impl Sketch {
+    /// The rows and columns of the grid for a matrix that is not empty. Element `i` of `n` along
+    /// an axis is in block `i * blocks / n`.
+    pub fn grid(height: usize, width: usize) -> (usize, usize) {
+        let rows = height.min((MOST_CELLS / width).clamp(MOST_ROWS.0, MOST_ROWS.1));
+        (rows, width.min(MOST_CELLS / rows).min(MOST_COLUMNS))
+    }
+}
+
 /// Where `value` lies from `low`, which is 0, to `high`, which is 1. If they are equal, it is 0.5.
 #[inline]
 pub fn fraction(value: f64, [low, high]: [f64; 2]) -> f64 {
@@ -38,10 +47,12 @@ impl Tensor {
         if self.size() == 0 {
             return Ok(Sketch { counts, ..Sketch::default() });
         }
+        if let Some(accelerator) = self.accelerator() {
+            return accelerator.sketch(self, range, counts.len());
+        }
         let width = self.shape().last().copied().unwrap_or(1);
         let height = self.size() / width;
-        let rows = height.min((MOST_CELLS / width).clamp(MOST_ROWS.0, MOST_ROWS.1));
-        let columns = width.min(MOST_CELLS / rows).min(MOST_COLUMNS);
+        let (rows, columns) = Sketch::grid(height, width);
         // A power of two that keeps sums finite.
         let scale = if range[0].abs().max(range[1].abs()) > 1e200 { 0.5f64.powi(64) } else { 1.0 };
         let mut blocks = vec![Block::EMPTY; rows * columns];

@@ -26,6 +26,9 @@ pub struct Summary {
 impl Tensor {
     /// The statistics and the hash of the elements.
     pub fn summary(&self) -> Result<Summary> {
+        if let Some(accelerator) = self.accelerator() {
+            return accelerator.summary(self);
+        }
         let work = working(self.dtype);
         // Bools are hashed as 0 and 1, whichever bytes stand for them.
         let hashed = if self.dtype == DType::Bool { work } else { self.dtype };

@@ -60,6 +60,7 @@ for _name in """
 class TypeVar(_Hint):
     def __init__(self, name: str, *constraints: object, **options: object) -> None:
         super().__init__("~" + name)
+        self.__name__ = name
 
 
 def NewType(name: str, tp: object) -> object:

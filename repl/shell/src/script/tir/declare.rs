@@ -142,6 +142,14 @@ impl Reader<'_> {
     fn extent(&mut self, extent: &Value) -> Result<tir::Expr> {
         let extent = match extent.as_str() {
             Some(text) => self.quoted_extent(text)?,
+            None if extent.type_name() == "TypeVar" => {
+                let name = self.interp.get_attr(extent, "__name__")?;
+                let name: &str = self.interp.extract(&name)?;
+                if self.local(name).is_none() {
+                    self.name_var(&Var::new(name, DType::Int64));
+                }
+                self.quoted_extent(name)?
+            }
             None => to_scalar(self.interp, extent)?,
         };
         match extent.as_int() {

@@ -5,9 +5,12 @@ use super::values::{
     BufferObject, RegionObject, ScalarObject, is_symbolic, items, to_dtype, to_scalar,
 };
 use crate::errors::raise;
+use crate::script::target::{Target, target_arg};
 use meshell_api::DType;
 use meshell_ir::Attr as Plain;
-use meshell_ir::tir::{Attr, Attrs, AxisKind, Expr, ExprKind, LoopKind, Range, Region};
+use meshell_ir::tir::{
+    Attr, Attrs, AxisKind, Block, Buffer, Expr, ExprKind, LoopKind, Range, Region,
+};
 use meshell_lang::prelude::*;
 
 /// A buffer that has no name yet. Its extents may still be texts.
@@ -43,6 +46,10 @@ pub(super) enum Directive {
     BlockAttrs(Attrs),
     FunctionAttrs(Attrs),
     Evaluate(Expr),
+    /// `buffer.data`.
+    Data(Buffer),
+    /// What a function in [`super::device`] stands for.
+    Statement(Box<Block>),
 }
 
 impl Directive {
@@ -64,6 +71,10 @@ impl Directive {
             Self::BlockAttrs(_) => "T.sblock_attr(attrs)",
             Self::FunctionAttrs(_) => "T.func_attr(attrs)",
             Self::Evaluate(_) => "T.evaluate(value)",
+            Self::Statement(block) if block.is_barrier() => "T.tvm_storage_sync(\"shared\")",
+            Self::Data(_) | Self::Statement(_) => {
+                "T.call_kernel(source, (blocks, threads), A.data, kernel_name=name)"
+            }
         }
     }
 
@@ -107,6 +118,7 @@ impl Object for Directive {
 
 pub(super) fn install(module: &Module) {
     module.add_functions(FUNCTIONS);
+    module.add_functions(super::device::FUNCTIONS);
     module.set("Buffer", Value::object(Directive::BufferMaker));
     module.set("handle", Value::object(Directive::HandleType));
     module.set("let", Value::object(Directive::Let(None)));
@@ -137,6 +149,9 @@ static FUNCTIONS: &[Native] = &[
     }),
     Native::new("reads", |_, args| Directive::Reads(regions(args)?).into_value()),
     Native::new("writes", |_, args| Directive::Writes(regions(args)?).into_value()),
+    Native::new("target", |interp, args| {
+        Ok(Value::object(target_arg(interp, args.bind(["target"])?[0])?))
+    }),
     Native::new("func_attr", |interp, args| {
         let [dict] = args.bind(["attrs"])?;
         let renamed =
@@ -148,6 +163,9 @@ static FUNCTIONS: &[Native] = &[
     }),
     Native::new("evaluate", |interp, args| {
         let [value] = args.bind(["value"])?;
+        if let Some(Directive::Statement(_)) = value.value().downcast() {
+            return Ok(value.value().clone());
+        }
         Directive::Evaluate(to_scalar(interp, value.value())?).into_value()
     }),
     Native::new("grid", |interp, args| {
@@ -305,11 +323,12 @@ fn attr(interp: &Interp, value: &Value, depth: usize) -> Result<Attr> {
     Ok(match value {
         Value::Bool(value) => Attr::Plain(Plain::Bool(*value)),
         Value::Int(value) => Attr::Plain(Plain::Int(*value)),
-        Value::Str(text) => Attr::Plain(Plain::Str(text.to_string())),
+        Value::Str(text) => Attr::Plain(Plain::from_json(text.to_string().into()).map_err(raise)?),
         Value::Float(value) => Attr::Float(*value),
         Value::List(_) | Value::Tuple(_) if depth < DEEPEST => Attr::List(
             items(value).iter().map(|item| attr(interp, item, depth + 1)).collect::<Result<_>>()?,
         ),
+        _ if let Some(target) = value.downcast::<Target>() => Attr::Plain(target.to_attr()?),
         _ if is_symbolic(value) => Attr::Expr(to_scalar(interp, value)?),
         _ => return Err(unsupported(format!("the attribute value {}", interp.brief_repr(value)))),
     })

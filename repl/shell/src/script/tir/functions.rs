@@ -7,8 +7,7 @@ use meshell_api::DType;
 use meshell_ir::tir::{Expr, Intrinsic, Op, Var};
 use meshell_lang::prelude::*;
 
-const OPERATIONS: [(&str, Op); 7] = [
-    ("Div", Op::Div),
+const OPERATIONS: [(&str, Op); 6] = [
     ("truncdiv", Op::Div),
     ("truncmod", Op::Mod),
     ("floordiv", Op::FloorDiv),
@@ -84,6 +83,7 @@ static FUNCTIONS: &[Native] = &[
         let [value] = scalars(interp, &args.bind(["x"])?)?;
         scalar_value(value.abs())
     }),
+    Native::new("meta_var", |_, args| Ok(args.bind(["value"])?[0].value().clone())),
     Native::new("ceildiv", |interp, args| {
         let [left, right] = scalars(interp, &args.bind(["a", "b"])?)?;
         let raised =

@@ -1,6 +1,7 @@
 //! `@T.prim_func`, and the names in `T` that its body uses.
 
 mod declare;
+mod device;
 mod directives;
 mod evaluate;
 mod functions;

@@ -245,6 +245,15 @@ impl<'a> Reader<'a> {
                 );
                 false
             }
+            Directive::Statement(block) => {
+                for statement in &block.body {
+                    if let tir::Stmt::Evaluate(value) = statement {
+                        self.check([value], &[])?;
+                    }
+                }
+                body.push(tir::Stmt::Block(block.clone()));
+                false
+            }
             Directive::FunctionAttrs(attrs) => {
                 self.attrs.extend(attrs.clone());
                 false

@@ -208,6 +208,7 @@ impl Object for BufferObject {
         Ok(match name {
             "shape" => Some(Value::tuple(self.0.shape().iter().map(extent))),
             "dtype" => Some(self.0.dtype().name().into()),
+            "data" => Some(Value::object(super::directives::Directive::Data(self.0.clone()))),
             _ => None,
         })
     }

@@ -2,14 +2,14 @@
 
 use super::rules::{common_dtype, like, must_agree, tensor};
 use super::{Argument, Call};
-use crate::BinaryOp::{Add, FloorDiv, Max, Min, Mul, Sub};
+use crate::BinaryOp::{Add, Max, Min, Mul, Sub};
 use crate::PrimExpr::{self, Int};
-use crate::relax::{Expr, ExprKind};
+use crate::relax::Expr;
 use crate::{Shape, TensorType, TupleType, Type, sizes};
 use meshell_api::Result;
 
 /// The first operand with other extents. If only its rank is known, that changes by `added`.
-fn rearranged(
+pub(super) fn rearranged(
     call: &Call,
     added: isize,
     rearrange: &dyn Fn(&[PrimExpr]) -> Result<Vec<PrimExpr>>,
@@ -173,14 +173,19 @@ pub(super) fn take(call: &Call) -> Result<Type> {
     tensor(shape, input.dtype)
 }
 
-pub(super) fn concat(call: &Call) -> Result<Type> {
+/// The tensors of the first operand, of which there is at least one.
+pub(super) fn listed_tensors(call: &Call) -> Result<Vec<&TensorType>> {
     let parts: Option<Vec<&TensorType>> = match call.operand(0) {
         Type::Tuple(tuple) => tuple.fields().iter().map(Type::tensor).collect(),
         _ => None,
     };
-    let Some((first, rest)) = parts.as_deref().and_then(<[_]>::split_first) else {
-        return Err(call.error("tensors must be a tuple of one or more tensors"));
-    };
+    (parts.filter(|parts| !parts.is_empty()))
+        .ok_or_else(|| call.error("tensors must be a tuple of one or more tensors"))
+}
+
+pub(super) fn concat(call: &Call) -> Result<Type> {
+    let parts = listed_tensors(call)?;
+    let (first, rest) = (parts[0], &parts[1..]);
     let (mut shape, mut dtype) = (first.shape.clone(), first.dtype);
     let axis =
         shape.ndim().map(|ndim| call.axis(call.int("axis").unwrap_or(0), ndim)).transpose()?;
@@ -214,7 +219,7 @@ pub(super) fn concat(call: &Call) -> Result<Type> {
     tensor(shape, dtype)
 }
 
-fn difference(end: PrimExpr, begin: PrimExpr) -> Result<PrimExpr> {
+pub(super) fn difference(end: PrimExpr, begin: PrimExpr) -> Result<PrimExpr> {
     PrimExpr::binary(Sub, end, begin).map(sizes::simplified)
 }
 
@@ -255,97 +260,4 @@ pub(super) fn split(call: &Call) -> Result<Type> {
         };
     }
     TupleType::new(parts.into_iter().map(Type::Tensor).collect()).map(Type::Tuple)
-}
-
-/// The items of the tuple `name`, which are written out as sizes.
-fn size_list(call: &Call, name: &str) -> Result<Option<Vec<PrimExpr>>> {
-    let Argument::Expr(list) = call.get(name) else { return Ok(None) };
-    let size = |item: &Expr| match item.kind() {
-        ExprKind::Size(size) => Some(size.clone()),
-        _ => None,
-    };
-    match list.kind() {
-        ExprKind::Tuple(items) if let Some(sizes) = items.iter().map(size).collect() => {
-            Ok(Some(sizes))
-        }
-        _ => Err(call.error(format!("{name} must be a list of integers or sizes"))),
-    }
-}
-
-fn numbers(call: &Call, name: &str) -> Result<Option<Vec<i64>>> {
-    let number = |size| match size {
-        Int(number) => Ok(number),
-        _ => Err(call.error(format!("meshell does not support symbolic {name}"))),
-    };
-    size_list(call, name)?.map(|sizes| sizes.into_iter().map(number).collect()).transpose()
-}
-
-/// Whether `size` cannot be negative, given that `extents` are not.
-fn is_natural(size: &PrimExpr, extents: &[&PrimExpr]) -> bool {
-    match size {
-        _ if extents.contains(&size) => true,
-        PrimExpr::Binary(op, sides) => {
-            *op != Sub && sides.iter().all(|side| is_natural(side, extents))
-        }
-        _ => matches!(size, Int(0..)),
-    }
-}
-
-/// A bound of a slice, counted from the start and held within the axis.
-fn clamped(index: &PrimExpr, extent: &PrimExpr, stride: i64) -> Result<PrimExpr> {
-    let low = if stride < 0 { -1 } else { 0 };
-    let high = PrimExpr::binary(Add, extent.clone(), Int(low))?;
-    match index {
-        Int(..0) => {
-            PrimExpr::binary(Max, PrimExpr::binary(Add, extent.clone(), index.clone())?, Int(low))
-        }
-        Int(0) if stride > 0 => Ok(Int(0)),
-        Int(i64::MAX) => Ok(high),
-        _ => PrimExpr::binary(Min, index.clone(), high),
-    }
-}
-
-pub(super) fn strided_slice(call: &Call) -> Result<Type> {
-    let axes = numbers(call, "axes")?.unwrap_or_default();
-    let begins = size_list(call, "begin")?.unwrap_or_default();
-    let ends = size_list(call, "end")?.unwrap_or_default();
-    let strides = numbers(call, "strides")?.unwrap_or_else(|| vec![1; axes.len()]);
-    if [begins.len(), ends.len(), strides.len()] != [axes.len(); 3] || strides.contains(&0) {
-        return Err(call.error("each axis needs a begin, an end and a stride that is not 0"));
-    }
-    let inbound = *call.get("assume_inbound") == Argument::Bool(true);
-    // A bound counts from the end if it is negative, so the extent depends on its sign.
-    let (input, own) = (call.tensor(0)?, call.operand(0).extents());
-    let has_known_sign = |bound| matches!(bound, &Int(_)) || is_natural(bound, &own);
-    if !inbound && !begins.iter().chain(&ends).all(has_known_sign) {
-        return tensor(input.shape.ndim().map_or(Shape::Unknown, Shape::Rank), input.dtype);
-    }
-    rearranged(call, 0, &|extents| {
-        let mut sliced = extents.to_vec();
-        for (place, axis) in call.distinct_axes(&axes, extents.len())?.into_iter().enumerate() {
-            let (extent, stride) = (&extents[axis], strides[place]);
-            let [begin, end] = [&begins[place], &ends[place]].map(|index| match index {
-                Int(..0) if inbound => PrimExpr::binary(Add, extent.clone(), index.clone()),
-                _ if inbound => Ok(index.clone()),
-                _ => clamped(index, extent, stride),
-            });
-            let span = if stride > 0 { difference(end?, begin?) } else { difference(begin?, end?) };
-            let is_ordered = match (&begins[place], &ends[place]) {
-                (Int(begin @ 0..), Int(end)) => begin <= end,
-                (begin, end) => *begin == Int(0) || end == extent,
-            };
-            let span = match inbound || (is_ordered && stride > 0) {
-                true => span,
-                false => PrimExpr::binary(Max, span?, Int(0)),
-            };
-            sliced[axis] = match (span?, stride.saturating_abs()) {
-                (Int(..0), _) => Int(0),
-                (span, step) => {
-                    let padded = sizes::simplified(PrimExpr::binary(Add, span, Int(step - 1))?);
-                    PrimExpr::binary(FloorDiv, padded, Int(step))?
-                }
-            };
-        }
-        Ok(sliced)
-    })
 }

@@ -1,13 +1,21 @@
 //! Operators. Each is defined once, in [`table`]; parsing, printing and inference all read that.
 
+mod assemble;
+mod attention;
 mod axes;
 mod layout;
+mod literal;
 mod rules;
+mod shards;
+mod slice;
 mod table;
 
-use super::{Expr, ExprKind};
+use super::{Expr, ExprKind, Scalar};
+use crate::sharding::Rule;
 use crate::{DistType, TensorType, Type, VDevice};
-use meshell_api::{AxisPlacement, DType, Error, Mesh, Placement, Result, TensorAxis};
+use axes::{AxisRule, Links};
+use meshell_api::{DType, Error, Mesh, Placement, Result};
+use std::sync::Arc;
 
 /// What a parameter takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,10 +82,6 @@ pub struct Param {
     pub(crate) positional: bool,
 }
 
-/// The result's axis that an axis of a tensor operand runs along, given the call, the operand's
-/// place among the tensors, that axis and the result's rank. `None` if it is reduced away.
-type AxisRule = fn(&Call, usize, usize, usize) -> Option<usize>;
-
 /// How the operands' devices and placements reach the result.
 #[derive(Clone, Copy, Debug)]
 enum Flow {
@@ -102,6 +106,8 @@ pub struct Operator {
     pub(crate) hides_type: bool,
     /// Rewrites the arguments into the form that prints.
     normalize: Option<fn(&mut Call) -> Result<()>>,
+    /// What `LegalizeOps` makes of a call.
+    pub(crate) lowering: Option<crate::transform::legalize::Lowering>,
     infer: fn(&Call) -> Result<Type>,
     flow: Flow,
 }
@@ -129,7 +135,7 @@ impl Operator {
             let missing = || Error::wrong_type(format!("R.{} needs {}", self.name, param.name));
             arguments.push(param.default.ok_or_else(missing)?());
         }
-        let mut call = Call { operator: self, arguments };
+        let mut call = Call { operator: self, arguments, elements: None };
         self.normalize.map_or(Ok(()), |normalize| normalize(&mut call))?;
         let ty = call.placed((self.infer)(&call)?)?;
         Expr::new(ExprKind::Call(call), ty)
@@ -141,6 +147,8 @@ impl Operator {
 pub struct Call {
     operator: &'static Operator,
     arguments: Vec<Argument>,
+    /// Those of an `R.const`.
+    elements: Option<Arc<[Scalar]>>,
 }
 
 impl Call {
@@ -176,8 +184,16 @@ impl Call {
         })
     }
 
+    /// The type that the call would have on other operands, one for each of its own. Unlike in a
+    /// new call, no argument is rewritten: an extent of 0 means 0.
+    pub fn type_on(&self, operands: Vec<Expr>) -> Result<Type> {
+        let mut call = self.clone();
+        call.operands_mut().zip(operands).for_each(|(old, new)| *old = new);
+        (self.operator.infer)(&call)
+    }
+
     /// A type error that lists the operands' types.
-    fn error(&self, problem: impl std::fmt::Display) -> Error {
+    pub(crate) fn error(&self, problem: impl std::fmt::Display) -> Error {
         let width = self.operator.params.iter().map(|param| param.name.len());
         let width = width.take(self.operands().count()).max().unwrap_or(0);
         let operands = self.arguments().filter_map(|(param, argument)| match argument {
@@ -192,21 +208,21 @@ impl Call {
         self.operands().nth(place).map_or(&Type::Any, Expr::ty)
     }
 
-    fn tensor(&self, place: usize) -> Result<&TensorType> {
+    pub(crate) fn tensor(&self, place: usize) -> Result<&TensorType> {
         let name = self.operator.params[place].name;
         self.operand(place).tensor().ok_or_else(|| self.error(format!("{name} must be a tensor")))
     }
 
-    fn int(&self, name: &str) -> Option<i64> {
+    pub(crate) fn int(&self, name: &str) -> Option<i64> {
         if let Argument::Int(value) = self.get(name) { Some(*value) } else { None }
     }
 
-    fn dtype(&self, name: &str) -> Option<DType> {
+    pub(crate) fn dtype(&self, name: &str) -> Option<DType> {
         if let Argument::DType(dtype) = self.get(name) { Some(*dtype) } else { None }
     }
 
     /// `axis` counted from the first.
-    fn axis(&self, axis: i64, ndim: usize) -> Result<usize> {
+    pub(crate) fn axis(&self, axis: i64, ndim: usize) -> Result<usize> {
         let from_first = usize::try_from(if axis < 0 { axis + ndim as i64 } else { axis });
         (from_first.ok().filter(|&axis| axis < ndim))
             .ok_or_else(|| self.error(format!("a {ndim}-D tensor has no axis {axis}")))
@@ -226,7 +242,7 @@ impl Call {
     }
 
     /// The axes that `axis` or `axes` names, if the operator has one and it is not `None`.
-    fn axes(&self, ndim: usize) -> Result<Option<Vec<usize>>> {
+    pub(crate) fn axes(&self, ndim: usize) -> Result<Option<Vec<usize>>> {
         match (self.get("axis"), self.get("axes")) {
             (Argument::Int(axis), _) => self.distinct_axes(&[*axis], ndim).map(Some),
             (Argument::Ints(axes), _) | (_, Argument::Ints(axes)) => {
@@ -241,11 +257,7 @@ impl Call {
         if matches!(self.operator.flow, Flow::Stated) {
             return Ok(result);
         }
-        let inputs = self.operands().flat_map(|operand| match operand.ty() {
-            Type::Tuple(tuple) => tuple.fields(),
-            other => std::slice::from_ref(other),
-        });
-        let inputs: Vec<&Type> = inputs.filter(|ty| ty.tensor().is_some()).collect();
+        let inputs = self.tensors();
         let mut devices = inputs.iter().filter_map(|ty| ty.tensor()?.vdevice.as_ref());
         if let (Some(first), Type::Tensor(tensor)) = (devices.next(), &mut result) {
             if devices.any(|device| device != first) {
@@ -257,43 +269,41 @@ impl Call {
             Type::DTensor(dist) => Some(dist.mesh()),
             _ => None,
         });
-        match (mesh, self.operator.flow, result) {
-            (None, _, result) => Ok(result),
-            (Some(mesh), Flow::Along(rule), Type::Tensor(tensor)) => {
-                let placement = self.placement(rule, &inputs, mesh, &tensor)?;
-                DistType::new(tensor, mesh.clone(), placement).map(Type::DTensor)
-            }
-            _ => Err(self.error("meshell does not support this operator on an R.DTensor")),
+        match (mesh, self.operator.flow) {
+            (None, _) => Ok(result),
+            (Some(mesh), Flow::Along(rule)) => self.distributed(rule, mesh, &result),
+            _ => Err(self.error("this operator takes each worker's own tensor, not an R.DTensor")),
         }
     }
 
-    /// As in TVM, a result that is reduced over a sharded axis is typed `R`.
-    fn placement(
-        &self,
-        rule: AxisRule,
-        inputs: &[&Type],
-        mesh: &Mesh,
-        result: &TensorType,
-    ) -> Result<Placement> {
-        let unranked = || self.error("the rank of an R.DTensor operand must be known");
-        let ndim = result.shape.ndim().ok_or_else(unranked)?;
-        let mut placed = Placement::replicated(mesh).axes().to_vec();
-        for (place, input) in inputs.iter().enumerate() {
-            let dist = match input {
-                Type::DTensor(dist) if dist.mesh() == mesh => dist,
-                _ => return Err(self.error("the operands must be R.DTensors on one mesh")),
-            };
-            dist.tensor().shape.ndim().ok_or_else(unranked)?;
-            for (ours, theirs) in placed.iter_mut().zip(dist.placement().axes()) {
-                let AxisPlacement::Shard(TensorAxis(axis)) = *theirs else { continue };
-                let Some(axis) = rule(self, place, axis, ndim) else { continue };
-                let shard = AxisPlacement::Shard(TensorAxis(axis));
-                if ![AxisPlacement::Replicate, shard].contains(ours) {
-                    return Err(self.error("one mesh axis shards two axes of the result"));
-                }
-                *ours = shard;
+    /// `result` where the operator's rule leaves it.
+    fn distributed(&self, rule: AxisRule, mesh: &Mesh, result: &Type) -> Result<Type> {
+        let inputs = self.tensors().into_iter().map(|input| match input {
+            Type::DTensor(dist) if dist.mesh() == mesh => {
+                Ok((&dist.tensor().shape, dist.placement()))
             }
-        }
-        Ok(Placement::new(placed))
+            _ => Err(self.error("the operands must be R.DTensors on one mesh")),
+        });
+        let inputs = inputs.collect::<Result<Vec<_>>>()?;
+        let shapes = result.tensors().into_iter().filter_map(Type::shape);
+        let outputs: Vec<_> = shapes.map(|shape| (shape, None)).collect();
+        let plan = Links::rule(self, result, rule).plan(mesh, &inputs, &outputs);
+        let mut placements = plan.outputs.into_iter();
+        result.map_tensors(&mut |tensor| {
+            let placement = placements.next().unwrap_or_else(|| Placement::replicated(mesh));
+            DistType::new(tensor.clone(), mesh.clone(), placement).map(Type::DTensor)
+        })
+    }
+
+    /// The types of the tensor operands, with tuples flattened: the inputs of its sharding rule.
+    pub fn tensors(&self) -> Vec<&Type> {
+        self.operands().flat_map(|operand| operand.ty().tensors()).collect()
+    }
+
+    /// How the call can be split between workers. On pieces, a `shape` argument is that of the
+    /// result's piece. No axis of a call that states its own types, such as `R.call_tir`, is cut.
+    pub fn sharding_rule(&self) -> Rule {
+        let rule = if let Flow::Along(rule) = self.operator.flow { rule } else { axes::none };
+        Links::rule(self, &(self.operator.infer)(self).unwrap_or(Type::Any), rule)
     }
 }

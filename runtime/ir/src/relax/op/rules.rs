@@ -191,7 +191,8 @@ fn per_worker(call: &Call, op: BinaryOp) -> Result<Type> {
         {
             return Err(call.error(format!("{workers} workers cannot share {extent} evenly")));
         }
-        extents[axis] = PrimExpr::binary(op, extents[axis].clone(), PrimExpr::Int(workers))?;
+        let (extent, workers) = (extents[axis].clone(), PrimExpr::Int(workers));
+        extents[axis] = PrimExpr::spelled(op, extent, workers, crate::Spelling::Div)?;
     }
     Ok(Type::Tensor(result))
 }
@@ -231,8 +232,8 @@ pub(super) fn annotated(call: &Call) -> Result<Type> {
 
 pub(super) fn redistributed(call: &Call) -> Result<Type> {
     match call.operand(0) {
-        Type::DTensor(_) => distributed(call),
-        _ => Err(call.error("input must be an R.DTensor")),
+        Type::DTensor(_) | Type::Tensor(_) => distributed(call),
+        _ => Err(call.error("input must be an R.DTensor, or an R.Tensor that every worker has")),
     }
 }
 

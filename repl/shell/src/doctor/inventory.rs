@@ -1,0 +1,195 @@
+//! What this machine has of everything that meshell can use.
+
+use super::trial::Patience;
+use crate::{Role, Text, View, gpu};
+use meshell_api::{Result, text};
+use meshell_cuda::compile::Compiler;
+use meshell_cuda::driver::{DRIVER, Driver, Properties};
+use meshell_cuda::nvml::{self, Survey};
+use meshell_cuda::report::{Finding, findings};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::time::Instant;
+use std::{env, fs};
+
+const C_COMPILER: &str = "C compiler";
+/// Variables that start so choose libraries and GPUs, or change what they do.
+const SETTINGS: [&str; 7] =
+    ["CUDA_", "NCCL_", "NVSHMEM_", "TVM_", "LD_LIBRARY_PATH", "CONDA_PREFIX", "VIRTUAL_ENV"];
+
+/// What a check cannot run without.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Need {
+    CCompiler,
+    Gpu,
+    Compiler,
+    Cublas,
+    Nccl,
+    Nvshmem,
+    Linker,
+}
+
+impl Need {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::CCompiler => "a C compiler",
+            Self::Gpu => "a GPU",
+            Self::Compiler => "NVRTC",
+            Self::Cublas => "cuBLAS",
+            Self::Nccl => "NCCL",
+            Self::Nvshmem => "NVSHMEM",
+            Self::Linker => "nvJitLink",
+        }
+    }
+}
+
+/// A program or library: its version and file, or how to get it.
+struct Piece {
+    name: &'static str,
+    purpose: &'static str,
+    found: Result<String>,
+}
+
+#[derive(Default)]
+pub struct Inventory {
+    pieces: Vec<Piece>,
+    gpus: Vec<Properties>,
+    survey: Option<Result<Survey>>,
+    compiles: bool,
+    /// The part that gave no answer.
+    pub stalled: Option<&'static str>,
+}
+
+type Addition = Box<dyn FnOnce(&mut Inventory) + Send>;
+type Look = fn() -> Addition;
+
+impl Inventory {
+    /// Each look has a thread, because a sick driver can keep one forever.
+    pub fn take(patience: &Patience) -> Self {
+        let looks: [(&str, Look); 3] = [
+            ("the C compiler and TVM", look_at_host),
+            ("CUDA's libraries", look_at_cuda),
+            ("NVML", look_at_nvml),
+        ];
+        let mut inventory = Self::default();
+        for (subject, look) in looks {
+            let (sender, receiver) = mpsc::channel();
+            std::thread::spawn(move || drop(sender.send(look())));
+            match patience.receive(&receiver, Instant::now()) {
+                Ok(add) => add(&mut inventory),
+                Err(_) => inventory.stalled = inventory.stalled.or(Some(subject)),
+            }
+        }
+        inventory
+    }
+
+    pub fn has(&self, need: Need) -> bool {
+        let found = |name| self.pieces.iter().any(|it| it.name == name && it.found.is_ok());
+        match need {
+            Need::CCompiler => found(C_COMPILER),
+            Need::Gpu => !self.gpus.is_empty(),
+            Need::Compiler => self.compiles,
+            library => found(library.name()),
+        }
+    }
+
+    pub fn view(&self) -> View {
+        let title = format!("meshell {}", env!("CARGO_PKG_VERSION"));
+        let mut view = View::default().lines(Text::new(Role::Heading, title)).lines(system());
+        let mut settings: Vec<_> = env::vars_os().collect();
+        settings.sort();
+        for (name, value) in settings {
+            if SETTINGS.iter().any(|start| name.to_string_lossy().starts_with(start)) {
+                view = view.lines(format!("{}={}", name.display(), value.display()));
+            }
+        }
+        view = view.lines("").heading("Installed");
+        for Piece { name, purpose, found } in &self.pieces {
+            let start = Text::new(Role::Plain, format!(" {name:<21} "));
+            view = view.lines(match found {
+                Ok(found) => start.with(Role::Plain, found),
+                Err(error) => (start.with(Role::Warning, "missing"))
+                    .with(Role::Plain, format!(", for {purpose}"))
+                    .with(Role::Dim, format!("\n    {}", advice(&error.message))),
+            });
+        }
+        view = view.lines("").heading("GPUs");
+        for (index, gpu) in self.gpus.iter().enumerate() {
+            let Properties { name, architecture, memory, bus_id, .. } = gpu;
+            let memory = text::bytes(*memory as u64);
+            view =
+                view.lines(format!(" cuda:{index}  {name}, {architecture}, {memory}, at {bus_id}"));
+        }
+        match &self.survey {
+            Some(Ok(survey)) => {
+                let version = survey.driver.as_deref().unwrap_or("of an unknown version");
+                let view = view.lines(format!(" NVML, with driver {version}:"));
+                view.table(gpu::table::table(survey, &[]))
+            }
+            Some(Err(error)) if self.has_driver() => view.lines(format!(" {error}")),
+            _ if self.gpus.is_empty() => view.lines(" none"),
+            _ => view,
+        }
+    }
+
+    fn has_driver(&self) -> bool {
+        self.pieces.iter().any(|piece| piece.name == DRIVER.name && piece.found.is_ok())
+    }
+}
+
+/// Why a piece is missing and how to get it, a line each, without the name that is above them.
+fn advice(message: &str) -> String {
+    let why = message.split_once(": ").map_or(message, |(_, why)| why);
+    why.replace("; install ", "\ninstall ").replace('\n', "\n    ")
+}
+
+fn look_at_host() -> Addition {
+    let describe = |path: &Path| {
+        let output = Command::new(path).arg("--version").stdin(Stdio::null()).output();
+        let output = output.map(|output| output.stdout).unwrap_or_default();
+        let output = String::from_utf8_lossy(&output);
+        format!("{}  {}", output.lines().next().unwrap_or_default(), path.display())
+    };
+    let compiler = meshell_exec::codegen::c_compiler().map(|path| describe(&path));
+    let tvm = meshell_exec::tvm_ffi::runtime_path().map(|path| path.display().to_string());
+    let pieces = [
+        Piece { name: C_COMPILER, purpose: "PrimFuncs on the CPU", found: compiler },
+        Piece { name: "TVM's runtime", purpose: "libraries that TVM compiled", found: tvm },
+    ];
+    Box::new(|inventory| inventory.pieces.extend(pieces))
+}
+
+fn look_at_cuda() -> Addition {
+    let piece = |Finding { name, purpose, found, .. }| {
+        let found = found.map(|found| {
+            let version = found.version.map(|version| version + "  ").unwrap_or_default();
+            format!("{version}{}", found.path.display())
+        });
+        Piece { name, purpose, found }
+    };
+    let pieces: Vec<Piece> = findings().into_iter().map(piece).collect();
+    let gpus = Driver::started().and_then(|driver| {
+        (0..driver.device_count()?).map(|gpu| driver.properties(gpu)).collect::<Result<_>>()
+    });
+    let compiles = Compiler::chosen().is_ok();
+    Box::new(move |inventory| {
+        inventory.pieces.extend(pieces);
+        (inventory.gpus, inventory.compiles) = (gpus.unwrap_or_default(), compiles);
+    })
+}
+
+fn look_at_nvml() -> Addition {
+    let survey = nvml::survey();
+    Box::new(|inventory| inventory.survey = Some(survey))
+}
+
+/// Such as `Debian GNU/Linux 12 (bookworm), Linux 6.1.0, x86_64, 16 cores`.
+fn system() -> String {
+    let read = |path| fs::read_to_string(path).unwrap_or_default();
+    let (release, kernel) = (read("/etc/os-release"), read("/proc/sys/kernel/osrelease"));
+    let name = release.lines().find_map(|line| line.strip_prefix("PRETTY_NAME="));
+    let name = name.map(|name| format!("{}, ", name.trim_matches('"'))).unwrap_or_default();
+    let cores = text::count(std::thread::available_parallelism().map_or(1, usize::from), "core");
+    format!("{name}Linux {}, {}, {cores}", kernel.trim(), env::consts::ARCH)
+}

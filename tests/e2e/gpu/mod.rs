@@ -1,0 +1,13 @@
+//! The CUDA code, with no GPU: on the stand-in of `tests/standin`, and with NVIDIA's real libraries.
+
+mod behaviour;
+mod device;
+mod doctor;
+mod libraries;
+mod nccl;
+mod nvshmem;
+mod port;
+mod prompt;
+mod support;
+mod teeth;
+mod tensors;
