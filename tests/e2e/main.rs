@@ -14,17 +14,27 @@ macro_rules! tests {
 
 mod command_line;
 mod conformance;
+mod eager;
 mod editor;
 mod faults;
 mod gpu;
 mod jupyter;
+mod launchers;
+mod models;
+mod mpi;
 mod notebooks;
 mod numpy;
 mod operators;
 mod pty;
 mod replay;
+mod rust_api;
+mod rust_cells;
 mod sharding;
+mod sockets;
 mod support;
 mod tensor_files;
+mod tools;
+mod tracing;
 mod transcripts;
 mod tvm_libraries;
+mod worker_fns;

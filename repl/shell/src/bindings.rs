@@ -27,6 +27,7 @@ pub fn install(interp: &Interp) {
     plot::install(interp);
     disco::install(interp);
     crate::compile::install(interp);
+    crate::debug::install(interp);
     crate::panics::install(interp);
     for (alias, name) in PRELOADED {
         if let Ok(module) = interp.import(name) {

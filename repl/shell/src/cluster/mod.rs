@@ -1,0 +1,1 @@
+//! Sessions over several machines, in cells.

@@ -1,0 +1,1 @@
+//! Serves the sessions and variables of the shell to Rust cells.

@@ -1,0 +1,4 @@
+//! Rust cells.
+
+mod bridge;
+mod worker_fn;

@@ -1,0 +1,1 @@
+//! Compiles the functions that a cell marks with `#[worker_fn]`.

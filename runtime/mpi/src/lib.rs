@@ -1,0 +1,1 @@
+//! MPI, opened at run time, as the engine of CPU collectives.

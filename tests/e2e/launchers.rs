@@ -1,0 +1,1 @@
+//! Starting nodes by hand, ssh, mpirun and srun.

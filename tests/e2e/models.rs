@@ -1,0 +1,1 @@
+//! Real models, tensor-parallel.

@@ -1,0 +1,1 @@
+//! Rust cells on the sessions of script cells.

@@ -1,0 +1,1 @@
+//! Rust cells in each front end, through evcxr.

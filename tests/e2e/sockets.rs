@@ -1,0 +1,1 @@
+//! Sessions over several nodes, and their faults.

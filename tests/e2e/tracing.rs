@@ -1,0 +1,1 @@
+//! Finding NaNs and stragglers.

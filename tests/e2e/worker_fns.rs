@@ -1,0 +1,1 @@
+//! Worker functions written in Rust.
