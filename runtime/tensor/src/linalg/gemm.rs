@@ -2,16 +2,16 @@
 
 use crate::element::{match_dtype, typed_mut};
 use crate::interrupt::pace;
-use crate::stream::{BLOCK, Cursor};
+use crate::stream::Cursor;
 use crate::{Element, Tensor};
 use meshell_api::{DType, Result};
 use std::ops::Range;
 
 /// The rows, depth and columns of a float tile: a few milliseconds, and nearly no repacking.
-const FLOAT_TILE: [usize; 3] = [512, 256, 1024];
+const FLOAT_TILE: [usize; 3] = [512, 512, 1024];
 const INT_TILE: [usize; 3] = [8, 32, 512];
-/// With one column, packing costs more than it saves, and plain dot products take over.
-const VECTOR_TILE: [usize; 3] = [16, BLOCK, 1];
+/// Up to this many rows or columns, memory limits a product and not arithmetic.
+const THIN: usize = 4;
 
 /// The corner of a matrix, and the steps to the next row and column.
 #[derive(Clone, Copy)]
@@ -46,27 +46,12 @@ struct Tile<'a, T> {
 /// Adds `a @ b` to the contiguous `out`. All have one dtype, float32 or of 64 bits, and shapes that
 /// agree. Says whether an integer wrapped.
 pub(super) fn multiply(a: &Tensor, b: &Tensor, out: &Tensor) -> Result<bool> {
-    macro_rules! floats {
-        ($T:ty, $gemm:path) => {
-            if out.shape.last() == Some(&1) && a.strides.last() == Some(&1) {
-                for_each_tile(a, &b.contiguous()?, out, VECTOR_TILE, dot_products::<$T>)
-            } else {
-                for_each_tile::<$T>(a, b, out, FLOAT_TILE, |tile| {
-                    let Tile { extents: [m, k, n], a, b, out, pitch } = tile;
-                    let (c, pitch) = (out.as_mut_ptr(), pitch as isize);
-                    // SAFETY: a tile lies within its three matrices, and `out` overlaps neither.
-                    unsafe { $gemm(m, k, n, 1.0, a.0, a.1, a.2, b.0, b.1, b.2, 1.0, c, pitch, 1) };
-                    false
-                })
-            }
-        };
-    }
     match_dtype!(out.dtype, [Int64: i64, UInt64: u64], T => {
         let run = |tile: Tile<T>| exact_products(tile, T::overflowing_mul, T::overflowing_add);
         for_each_tile(a, b, out, INT_TILE, run)
     }, else match out.dtype {
-        DType::Float32 => floats!(f32, matrixmultiply::sgemm),
-        _ => floats!(f64, matrixmultiply::dgemm),
+        DType::Float32 => floats::<f32>(a, b, out),
+        _ => floats::<f64>(a, b, out),
     })
 }
 
@@ -89,27 +74,44 @@ fn exact_products<T: Copy>(
     wrapped
 }
 
-/// For a tile of one column whose steps along the depth are 1.
-fn dot_products<T>(tile: Tile<T>) -> bool
-where
-    T: Element + std::ops::AddAssign + std::ops::Mul<Output = T>,
-{
-    const LANES: usize = 16;
-    let [rows, depth, _] = tile.extents;
-    for (row, sum) in tile.out[..rows].iter_mut().enumerate() {
-        // SAFETY: the row and the column each have `depth` adjacent elements.
-        let [a, b] = [tile.a.from(row, 0).0, tile.b.0]
-            .map(|first| unsafe { std::slice::from_raw_parts(first, depth) });
-        let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
-        let (mut lanes, mut total) = ([T::default(); LANES], T::default());
-        for (a, b) in a.iter().zip(b) {
-            (0..LANES).for_each(|lane| lanes[lane] += a[lane] * b[lane]);
+fn floats<T: Element + From<f32>>(a: &Tensor, b: &Tensor, out: &Tensor) -> Result<bool> {
+    let [rows, columns] = [2, 1].map(|back| out.shape[out.ndim() - back]);
+    let depth = a.shape[a.ndim() - 1].max(1);
+    let tile_work = FLOAT_TILE.iter().product::<usize>() / 16;
+    // A thin product reads its large operand once, which is quickest in the order of storage.
+    let is_row_major = |matrix: &Tensor| matrix.strides.last() == Some(&1);
+    let whole_and_some = |whole: usize| {
+        let whole = whole.min(tile_work / 64);
+        (whole, tile_work / whole / THIN)
+    };
+    let most = match (rows <= THIN, columns <= THIN) {
+        (true, _) if is_row_major(b) => {
+            let (columns, depth) = whole_and_some(columns.max(1));
+            [THIN, depth, columns]
         }
-        lanes.into_iter().for_each(|lane| total += lane);
-        a_rest.iter().zip(b_rest).for_each(|(&a, &b)| total += a * b);
-        *sum += total;
-    }
-    false
+        (true, _) => {
+            let (depth, columns) = whole_and_some(depth);
+            [THIN, depth, columns]
+        }
+        (_, true) if is_row_major(a) => {
+            let (depth, rows) = whole_and_some(depth);
+            [rows, depth, THIN]
+        }
+        _ => FLOAT_TILE,
+    };
+    for_each_tile::<T>(a, b, out, most, |Tile { extents: [m, k, n], a, b, out, pitch }| {
+        let (c, pitch, one) = (out.as_mut_ptr(), pitch as isize, T::from(1.0));
+        let alone = gemm::Parallelism::None;
+        // SAFETY: a tile lies within its three matrices, `out` overlaps neither of the others,
+        // and `T` is `f32` or `f64`.
+        unsafe {
+            gemm::gemm(
+                m, n, k, c, 1, pitch, true, a.0, a.2, a.1, b.0, b.2, b.1, one, one, false, false,
+                false, alone,
+            );
+        }
+        false
+    })
 }
 
 fn for_each_tile<T: Element>(
