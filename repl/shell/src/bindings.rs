@@ -28,6 +28,7 @@ pub fn install(interp: &Interp) {
     disco::install(interp);
     crate::compile::install(interp);
     crate::debug::install(interp);
+    crate::models::install(interp);
     crate::panics::install(interp);
     for (alias, name) in PRELOADED {
         if let Ok(module) = interp.import(name) {

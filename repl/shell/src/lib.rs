@@ -20,6 +20,7 @@ mod help;
 mod host;
 mod html;
 mod magics;
+mod models;
 pub mod notebook;
 pub mod numpy;
 mod output;

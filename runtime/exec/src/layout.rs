@@ -64,36 +64,46 @@ impl Rules {
         checkpoint: &'a Checkpoint,
         mesh: Option<&Mesh>,
     ) -> Result<Vec<(&'a Entry, Layout)>> {
-        let layout = Layout { mesh: mesh.cloned(), placement: None };
-        let mut tensors: Vec<_> =
-            checkpoint.entries().iter().map(|entry| (entry, layout.clone())).collect();
-        let (fallbacks, specific): (Vec<_>, Vec<_>) =
-            self.0.iter().partition(|(text, _)| text == "*");
-        for (text, placement) in specific.into_iter().chain(fallbacks) {
-            meshell_tensor::check_interrupt()?;
-            let pattern = compile(text, checkpoint)?;
-            let (mut matched, mut decided) = (false, false);
-            for (_, layout) in tensors.iter_mut().filter(|(entry, _)| pattern.matches(entry.name()))
-            {
+        let patterns: Vec<String> = self.0.iter().map(|(text, _)| text.clone()).collect();
+        let layout = |rule: Option<usize>| Layout {
+            mesh: mesh.cloned(),
+            placement: rule.map(|rule| self.0[rule].1.clone()),
+        };
+        let layouts = choose_patterns(&patterns, checkpoint)?.into_iter().map(layout);
+        Ok(checkpoint.entries().iter().zip(layouts).collect())
+    }
+}
+
+/// For each tensor of `checkpoint`, which of `patterns` decides about it, as in [`Rules`].
+pub fn choose_patterns(patterns: &[String], checkpoint: &Checkpoint) -> Result<Vec<Option<usize>>> {
+    let mut choices = vec![None; checkpoint.entries().len()];
+    let (fallbacks, specific): (Vec<_>, Vec<_>) =
+        patterns.iter().enumerate().partition(|(_, text)| *text == "*");
+    for (index, text) in specific.into_iter().chain(fallbacks) {
+        meshell_tensor::check_interrupt()?;
+        let pattern = compile(text, checkpoint)?;
+        let (mut matched, mut decided) = (false, false);
+        for (entry, choice) in checkpoint.entries().iter().zip(&mut choices) {
+            if pattern.matches(entry.name()) {
                 matched = true;
-                decided |= layout.placement.is_none();
-                layout.placement.get_or_insert_with(|| placement.clone());
-            }
-            if !decided && text != "*" {
-                return Err(Error::value(match matched {
-                    true => format!(
-                        "earlier patterns take every tensor that {text:?} matches; put it before them"
-                    ),
-                    false => format!(
-                        "the pattern {text:?} matches no whole name in {}, which has {}",
-                        checkpoint.path().display(),
-                        checkpoint.sample_of_names()
-                    ),
-                }));
+                decided |= choice.is_none();
+                choice.get_or_insert(index);
             }
         }
-        Ok(tensors)
+        if !decided && text != "*" {
+            return Err(Error::value(match matched {
+                true => format!(
+                    "earlier patterns take every tensor that {text:?} matches; put it before them"
+                ),
+                false => format!(
+                    "the pattern {text:?} matches no whole name in {}, which has {}",
+                    checkpoint.path().display(),
+                    checkpoint.sample_of_names()
+                ),
+            }));
+        }
     }
+    Ok(choices)
 }
 
 /// As Python's `fnmatch` reads it, except that a tensor's own name stands for that tensor.

@@ -25,18 +25,22 @@ mod layout;
 mod load;
 pub mod modules;
 mod place;
+mod random;
 mod redistribute;
 mod save;
+mod segments;
 mod shard;
 mod shard_loader;
 mod sharded;
 pub mod tvm_ffi;
 pub mod vm;
 
-pub use layout::{Layout, Rules};
+pub use layout::{Layout, Rules, choose_patterns};
 pub use load::RankPattern;
+pub use random::random;
 pub use redistribute::redistribute;
 pub use save::{Savable, save};
+pub use segments::segments;
 pub use sharded::{GlobalValue, ShardedFunction, ShardedModule};
 
 use meshell_api::{DRef, DTensor, Result, Session};
@@ -48,6 +52,7 @@ use meshell_tensor::files::Entry;
 pub fn setup(worker: &Worker) {
     shard::register(worker);
     load::register(worker);
+    random::register(worker);
     modules::register(worker);
     shard_loader::register(worker);
     compute::register(worker);

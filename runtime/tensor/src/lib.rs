@@ -55,7 +55,7 @@ pub use memory::{
 };
 pub use print::{PrintOptions, scalar_repr, scalar_str};
 pub use promote::{Operand, can_cast_safely, can_cast_same_kind, promote_types, result_type};
-pub use random::{Rng, Seed};
+pub use random::{Distribution, RandomTensor, Rng, Seed};
 pub use reduce::{Sketch, Summary, check_reducible, fraction, reduce_into};
 pub use scalar::{Scalar, int_range};
 pub use shape::{MAX_DIMS, broadcast_shapes, byte_size, resolve_axes, resolve_axis};

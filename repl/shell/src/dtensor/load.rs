@@ -1,19 +1,22 @@
 //! `sess.load`, and what its arguments ask for: a DTensor, a DRef, or a dict of either.
 
 use super::checkpoint::CheckpointObject;
+use super::reading::Reading;
 use super::{layout, object, path_arg};
 use crate::Console;
 use crate::disco::dref_value;
 use crate::errors::raise;
+use crate::numpy::report_warnings;
 use crate::script::{mesh_arg, placement_arg};
 use meshell_api::{DRef, Session};
 use meshell_exec::{Layout, RankPattern, Rules, SessionExt};
 use meshell_lang::prelude::*;
 use meshell_tensor::files::{Checkpoint, Entry, Format, expand_home};
 
-/// `sess.load(path, name=None, mesh=None, placement=None)`.
+/// `sess.load(path, name=None, mesh=None, placement=None, dtype=None, segments=None, axis=None)`.
 pub fn load(interp: &Interp, session: &Session, args: Args) -> Result<Value> {
-    let [path, name, mesh, placement] = args.bind(["path", "name?", "mesh?", "placement?"])?;
+    let [path, name, mesh, placement, dtype, segments, axis] =
+        args.bind(["path", "name?", "mesh?", "placement?", "dtype?", "segments?", "axis?"])?;
     let checkpoints = match path.value().downcast::<CheckpointObject>() {
         Some(open) => Files::Shared(Box::new(open.0.clone())),
         None => Files::open(interp, session, &path_arg(interp, path)?)?,
@@ -32,9 +35,17 @@ pub fn load(interp: &Interp, session: &Session, args: Args) -> Result<Value> {
         }
         _ => select(first, name, layout(mesh, placement)?)?,
     };
+    let reading = Reading::new(interp, args, [dtype, segments, axis], as_dict.then_some(first))?;
+    let pieces = tensors.iter().map(|(entry, layout)| reading.pieces(entry, layout));
+    let pieces: Vec<Vec<Entry>> = pieces.collect::<meshell_api::Result<_>>().map_err(raise)?;
+    let laid_out = pieces
+        .iter()
+        .zip(&tensors)
+        .flat_map(|(pieces, (_, layout))| pieces.iter().map(move |piece| (piece, layout.clone())));
+    let laid_out: Vec<(&Entry, Layout)> = laid_out.collect();
     let loaded: Vec<Value> = match &checkpoints {
         Files::Shared(_) => {
-            session.load_all(&tensors).map_err(raise)?.into_iter().map(object::value).collect()
+            session.load_all(&laid_out).map_err(raise)?.into_iter().map(object::value).collect()
         }
         Files::PerWorker(files) => {
             let has_layout = mesh.some().or(placement.some()).is_some();
@@ -42,15 +53,20 @@ pub fn load(interp: &Interp, session: &Session, args: Args) -> Result<Value> {
                 true => session.from_local(&local, layout).map(object::value).map_err(raise),
                 false => Ok(dref_value(local)),
             };
-            let locals =
-                load_per_worker(session, files, &tensors, name.is_none()).map_err(raise)?;
-            locals.into_iter().zip(&tensors).map(finish).collect::<Result<_>>()?
+            let locals = load_per_worker(session, files, &tensors, &reading, name.is_none());
+            locals.map_err(raise)?.into_iter().zip(&laid_out).map(finish).collect::<Result<_>>()?
         }
     };
-    Ok(match as_dict {
-        true => Value::dict(tensors.iter().map(|(entry, _)| entry.name()).zip(loaded)),
-        false => loaded.into_iter().next().into(),
-    })
+    report_warnings(interp)?;
+    let mut loaded = loaded.into_iter();
+    let mut values = tensors.iter().zip(&pieces).map(|((entry, _), pieces)| {
+        let value = match reading.splits(entry) {
+            true => Value::tuple(loaded.by_ref().take(pieces.len())),
+            false => loaded.next().into(),
+        };
+        (entry.name(), value)
+    });
+    Ok(if as_dict { Value::dict(values) } else { values.next().map(|(_, value)| value).into() })
 }
 
 enum Files {
@@ -120,19 +136,26 @@ fn load_per_worker(
     session: &Session,
     files: &[Checkpoint],
     tensors: &[(&Entry, Layout)],
+    reading: &Reading,
     is_whole: bool,
 ) -> meshell_api::Result<Vec<DRef>> {
     if is_whole && let Some(larger) = files.iter().find(|file| file.entries().len() > tensors.len())
     {
         larger.entries().iter().try_for_each(|entry| files[0].get(entry.name()).map(drop))?;
     }
-    let counterparts = tensors.iter().map(|(entry, _)| {
-        let each = files.iter().map(|file| match file.format() {
-            // Its one tensor is named after the file, so differently for each worker.
-            Some(Format::Npy) if tensors.len() == 1 => Ok(&file.entries()[0]),
-            _ => file.get(entry.name()),
-        });
-        each.collect()
-    });
-    session.load_per_worker(&counterparts.collect::<meshell_api::Result<Vec<_>>>()?)
+    let mut counterparts: Vec<Vec<Entry>> = vec![];
+    for (entry, layout) in tensors {
+        let start = counterparts.len();
+        for file in files {
+            let own = match file.format() {
+                // Its one tensor is named after the file, so differently for each worker.
+                Some(Format::Npy) if tensors.len() == 1 => &file.entries()[0],
+                _ => file.get(entry.name())?,
+            };
+            let pieces = reading.pieces(own, layout)?;
+            counterparts.resize(start + pieces.len(), vec![]);
+            counterparts[start..].iter_mut().zip(pieces).for_each(|(all, piece)| all.push(piece));
+        }
+    }
+    session.load_per_worker(&counterparts.iter().map(Vec::from_iter).collect::<Vec<_>>())
 }

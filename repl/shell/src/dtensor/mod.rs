@@ -4,12 +4,15 @@ mod checkpoint;
 mod compiled;
 mod load;
 mod object;
+mod random;
+mod reading;
 mod save;
 mod tensor_cache;
 
 pub use compiled::compile;
 pub use load::load;
 pub use object::DTensorObject;
+pub use random::{rand, randn};
 
 use crate::disco::DRefObject;
 use crate::errors::raise;

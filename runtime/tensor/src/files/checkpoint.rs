@@ -51,7 +51,10 @@ impl Checkpoint {
                     return Err(truncated(path, needed, source.length));
                 }
                 let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-                (Format::Npy, vec![Entry { name, header, file: source, offset, member: None }])
+                (
+                    Format::Npy,
+                    vec![Entry { name, header, file: source, offset, member: None, window: None }],
+                )
             }
             Format::Npz { .. } => {
                 let entries = npz::list(&source, file)?;

@@ -19,6 +19,15 @@ pub struct Entry {
     /// Where the elements start, in the file or in `member` once that is inflated.
     pub(super) offset: u64,
     pub(super) member: Option<Member>,
+    pub(super) window: Option<Box<Window>>,
+}
+
+/// What an entry shows in place of the whole stored tensor.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Window {
+    start: Vec<usize>,
+    shape: Vec<usize>,
+    dtype: String,
 }
 
 /// What a file says about a tensor.
@@ -86,7 +95,7 @@ impl Entry {
 
     /// The extent of each axis.
     pub fn shape(&self) -> &[usize] {
-        &self.header.shape
+        self.window.as_ref().map_or(&self.header.shape, |window| &window.shape)
     }
 
     /// The type of the elements, or an error if meshell cannot hold them.
@@ -96,12 +105,44 @@ impl Entry {
 
     /// The name of the dtype, even of one that meshell cannot hold.
     pub fn dtype_name(&self) -> &str {
-        &self.header.dtype
+        self.window.as_ref().map_or(&self.header.dtype, |window| &window.dtype)
     }
 
     /// The size of the elements, uncompressed.
     pub fn nbytes(&self) -> u64 {
-        self.header.nbytes
+        let size = |window: &Window| crate::byte_size(self.dtype().ok()?, &window.shape).ok();
+        self.window.as_deref().and_then(size).map_or(self.header.nbytes, |size| size as u64)
+    }
+
+    /// An entry for one rectangle of this tensor.
+    pub fn part(&self, region: &Region) -> Result<Self> {
+        self.check_holds(region)?;
+        let start = self.stored_region(region).0.iter().map(|range| range.start).collect();
+        let window = Window { start, shape: region.shape(), dtype: self.dtype_name().to_owned() };
+        Ok(Self { window: Some(Box::new(window)), ..self.clone() })
+    }
+
+    /// An entry whose elements become `dtype` as they are read.
+    pub fn converted(&self, dtype: DType) -> Result<Self> {
+        self.dtype()?;
+        let mut entry = self.part(&Region::whole(self.shape()))?;
+        entry.window.iter_mut().for_each(|window| window.dtype = dtype.to_string());
+        Ok(entry)
+    }
+
+    fn check_holds(&self, region: &Region) -> Result<()> {
+        if region.fits(self.shape()) {
+            return Ok(());
+        }
+        let shape = text::shape(self.shape());
+        let message = format!("{region} is not within {:?}, of shape {shape}", self.name);
+        Err(Error::new(ErrorKind::Index, message))
+    }
+
+    fn stored_region(&self, region: &Region) -> Region {
+        let Some(window) = &self.window else { return region.clone() };
+        let ranges = region.0.iter().zip(&window.start);
+        Region(ranges.map(|(range, start)| start + range.start..start + range.end).collect())
     }
 
     /// The file that holds the tensor.
@@ -117,21 +158,20 @@ impl Entry {
     /// Reads one rectangle of the tensor. From a column-major file, the result is column-major.
     pub fn read_region(&self, region: &Region, progress: Progress) -> Result<Tensor> {
         let dtype = self.dtype()?;
-        if !region.fits(self.shape()) {
-            let shape = text::shape(self.shape());
-            let message = format!("{region} is not within {:?}, of shape {shape}", self.name);
-            return Err(Error::new(ErrorKind::Index, message));
-        }
-        let (mut shape, mut region) = (self.shape().to_vec(), region.clone());
+        self.check_holds(region)?;
+        let (mut shape, mut region) = (self.header.shape.clone(), self.stored_region(region));
         if self.header.column_major {
             shape.reverse();
             region.0.reverse();
         }
-        let stored = if self.header.narrowed { DType::BFloat16 } else { dtype };
+        let stored = match self.header.narrowed {
+            true => DType::BFloat16,
+            false => parse_dtype(&self.header.dtype, &self.name, self.path())?,
+        };
         let tensor = Tensor::empty(stored, &region.shape())?;
-        let widening = (dtype.size() / stored.size()) as u64;
+        let converted = |bytes: u64| bytes * dtype.size() as u64 / stored.size() as u64;
         let progress =
-            &mut |bytes: u64| crate::check_interrupt().and_then(|()| progress(bytes * widening));
+            &mut |bytes: u64| crate::check_interrupt().and_then(|()| progress(converted(bytes)));
         tensor.with_bytes_mut(|bytes| {
             read::region(self, stored, &shape, &region, bytes, progress)
         })??;

@@ -42,7 +42,14 @@ pub(super) fn list(source: &Arc<Source>, file: File) -> Result<Vec<Entry>> {
             return Err(wrong("it is shorter than its header says"));
         }
         let file = Arc::clone(source);
-        entries.push(Entry { name: name.to_owned(), header, file, offset, member: Some(member) });
+        entries.push(Entry {
+            name: name.to_owned(),
+            header,
+            file,
+            offset,
+            member: Some(member),
+            window: None,
+        });
     }
     if entries.is_empty() && !names.is_empty() {
         return Err(bad_file(path, "is a zip archive with no .npy file in it"));

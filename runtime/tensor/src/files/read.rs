@@ -29,7 +29,7 @@ pub(super) fn region(
         return Ok(());
     }
     let runs = Runs::new(shape, region, dtype.size());
-    let whole = into.len() as u64 == entry.nbytes();
+    let whole = into.len() as u64 == entry.header.nbytes;
     let mut input = Input::new(entry, file, whole)?;
     let (mut window, mut window_start) = (Vec::new(), 0);
     let mut dense_end = 0;

@@ -84,7 +84,7 @@ pub(super) fn list(
             big_endian: false,
         };
         let offset = data_start + start as u64;
-        Entry { name, header, file: Arc::clone(source), offset, member: None }
+        Entry { name, header, file: Arc::clone(source), offset, member: None, window: None }
     });
     Ok((entries.collect(), listing.metadata().clone().unwrap_or_default().into_iter().collect()))
 }

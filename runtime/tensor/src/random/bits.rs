@@ -1,6 +1,7 @@
 //! The two sources of random bits, seeded as NumPy seeds them.
 
 const WORDS: usize = 624;
+const PCG_MULTIPLIER: u128 = 0x2360_ed05_1fc6_5da4_4385_df64_9fcc_f645;
 
 #[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub(super) enum Bits {
@@ -93,6 +94,20 @@ impl Bits {
         }
     }
 
+    /// Passes over `words` results of [`Self::u32`].
+    pub fn skip(&mut self, mut words: u64) {
+        if let Self::Pcg { state, increment, spare } = self
+            && words > 0
+        {
+            words -= u64::from(spare.take().is_some());
+            pcg_jump(state, *increment, words / 2);
+            words %= 2;
+        }
+        for _ in 0..words {
+            self.u32();
+        }
+    }
+
     pub fn u64(&mut self) -> u64 {
         match self {
             Self::Twister(..) => u64::from(self.u32()) << 32 | u64::from(self.u32()),
@@ -134,7 +149,20 @@ fn twist(words: &mut [u32]) {
 }
 
 fn pcg_step(state: u128, increment: u128) -> u128 {
-    state.wrapping_mul(0x2360_ed05_1fc6_5da4_4385_df64_9fcc_f645).wrapping_add(increment)
+    state.wrapping_mul(PCG_MULTIPLIER).wrapping_add(increment)
+}
+
+/// Takes `steps` steps by composing the step with itself.
+fn pcg_jump(state: &mut u128, mut increment: u128, mut steps: u64) {
+    let mut multiplier = PCG_MULTIPLIER;
+    while steps > 0 {
+        if steps & 1 == 1 {
+            *state = state.wrapping_mul(multiplier).wrapping_add(increment);
+        }
+        increment = increment.wrapping_mul(multiplier.wrapping_add(1));
+        multiplier = multiplier.wrapping_mul(multiplier);
+        steps >>= 1;
+    }
 }
 
 fn pcg_next(state: &mut u128, increment: u128) -> u64 {

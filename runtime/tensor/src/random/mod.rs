@@ -3,6 +3,7 @@
 mod bits;
 mod choice;
 mod normal;
+mod parts;
 mod widths;
 
 use crate::{
@@ -11,6 +12,8 @@ use crate::{
 use bits::Bits;
 use meshell_api::{DType, Error, Result};
 use std::hash::{BuildHasher, RandomState};
+
+pub use parts::{Distribution, RandomTensor};
 
 /// Where a generator starts.
 #[derive(Clone, Debug)]

@@ -203,6 +203,7 @@ impl<'a> Param<'a> {
             file,
             offset: record.byte_offset,
             member: None,
+            window: None,
         })
     }
 }
