@@ -12,6 +12,7 @@ macro_rules! tests {
     )*};
 }
 
+mod bench;
 mod command_line;
 mod conformance;
 mod eager;

@@ -26,6 +26,7 @@ pub fn install(interp: &Interp) {
     dtensor::install(interp);
     plot::install(interp);
     disco::install(interp);
+    crate::bench::install(interp);
     crate::compile::install(interp);
     crate::debug::install(interp);
     crate::models::install(interp);

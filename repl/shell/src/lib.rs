@@ -3,6 +3,7 @@
 //! A front end implements [`Frontend`], makes a [`Shell`] inside [`with_stack`], and gives it
 //! cells. Everything a cell shows comes back as an [`Output`], in order, while the cell runs.
 
+pub mod bench;
 pub mod bindings;
 mod capture;
 mod cells;

@@ -1,13 +1,16 @@
 //! The command line's grammar.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::builder::PossibleValuesParser;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use clap_complete::Shell;
 use meshell_shell::doctor;
 
+use crate::bench;
 use crate::replay::{self, Tolerance};
 
 const USAGE: &str = "\
@@ -16,7 +19,9 @@ meshell                           the REPL; with piped input, runs it as a scrip
        meshell run [-i] FILE [ARG]...
        meshell replay [--bless] PATH...
        meshell doctor [CHECK]...
-       meshell kernel install [--prefix DIR]";
+       meshell bench [TEST]...
+       meshell kernel install [--prefix DIR]
+       meshell completions SHELL";
 
 const EXAMPLES: &str = "\
 Examples:
@@ -36,6 +41,8 @@ pub enum Task {
         arguments: Vec<String>,
         then_prompt: bool,
     },
+    /// The script that measures.
+    Bench(String),
     Replay(replay::Options),
     Doctor {
         checks: Vec<String>,
@@ -50,11 +57,22 @@ pub enum Asked {
     Other(ArgMatches),
 }
 
-/// Reads the process's arguments. Exits after `--help`, `--version` or wrong usage.
+/// Reads the process's arguments. Exits after `--help`, `--version`, `completions` or wrong usage.
 pub fn parse(other: Command) -> Asked {
     let name = other.get_name().to_owned();
-    let matches = command().subcommand(other).try_get_matches();
+    let mut grammar = command().subcommand(other);
+    let matches = grammar.try_get_matches_from_mut(std::env::args_os());
     let matches = matches.unwrap_or_else(|error| with_advice(error).exit());
+    if let Some(options) = matches.subcommand_matches("completions") {
+        let mut script = vec![];
+        clap_complete::generate(
+            values::<Shell>(options, "shell")[0],
+            &mut grammar,
+            "meshell",
+            &mut script,
+        );
+        std::process::exit(std::io::stdout().write_all(&script).is_err().into());
+    }
     let other = matches.subcommand_matches(&name).cloned();
     other.map_or_else(|| Asked::Task(task(&matches)), Asked::Other)
 }
@@ -66,6 +84,7 @@ fn task(matches: &ArgMatches) -> Task {
             let file = arguments.remove(0).into();
             Task::Run { file, arguments, then_prompt: run.get_flag("interactive") }
         }
+        Some(("bench", options)) => Task::Bench(bench::script(options)),
         Some(("doctor", doctor)) => Task::Doctor {
             checks: values(doctor, "checks"),
             limit: Duration::from_secs(values::<u32>(doctor, "limit")[0].into()),
@@ -96,6 +115,7 @@ fn command() -> Command {
         .args_conflicts_with_subcommands(true)
         .arg(code.help("Run CODE, and print the last expression's value"))
         .subcommands([run_command(), replay_command(), doctor_command()])
+        .subcommands([bench::command(), completions_command()])
 }
 
 fn run_command() -> Command {
@@ -133,6 +153,14 @@ fn doctor_command() -> Command {
         .about("List what is installed and what is missing, and test this machine")
         .arg(checks.help("Run only these checks"))
         .arg(limit.value_parser(value_parser!(u32).range(1..)).help("How long one step may take"))
+}
+
+fn completions_command() -> Command {
+    let shell = Arg::new("shell").value_name("SHELL").value_parser(value_parser!(Shell));
+    Command::new("completions")
+        .about("Print the script that lets a command shell complete meshell's arguments")
+        .after_help("Example:\n  source <(meshell completions bash)")
+        .arg(shell.required(true))
 }
 
 fn parse_tolerance(text: &str) -> Result<f64, &'static str> {

@@ -1,6 +1,7 @@
 //! The command line, the line editor and the transcript runner.
 
 mod arguments;
+mod bench;
 mod editor;
 mod plain;
 mod repl;
@@ -75,6 +76,7 @@ fn perform(task: Task, screen: &Arc<Screen>) -> Outcome {
             let outcome = shell.run_file(&file, &arguments);
             if then_prompt { repl::run(shell, screen) } else { outcome }
         }
+        Task::Bench(script) => start_shell(screen.clone()).run_script("<bench>", &script),
         Task::Replay(options) => replay::run(&options, screen),
         Task::Doctor { checks, limit } => {
             doctor::run(&checks, limit, screen.as_ref(), &signals::was_interrupted)

@@ -17,6 +17,7 @@
 //! ```
 #![warn(missing_docs)]
 
+pub mod bench;
 pub mod codegen;
 pub mod collectives;
 pub mod compute;
@@ -50,6 +51,7 @@ use meshell_tensor::files::Entry;
 
 /// Registers the functions that this crate calls on a worker.
 pub fn setup(worker: &Worker) {
+    bench::register(worker);
     shard::register(worker);
     load::register(worker);
     random::register(worker);

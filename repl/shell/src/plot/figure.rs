@@ -8,6 +8,9 @@ use meshell_tensor::{check_interrupt, fraction};
 const MOST_STRETCHES: (usize, usize) = (400, 800);
 const GAP: [f64; 2] = [f64::NAN; 2];
 
+/// The x and the y of each point.
+type Coordinates = (Vec<f64>, Vec<f64>);
+
 /// Lines on shared axes.
 #[derive(Clone, Debug)]
 pub struct Plot {
@@ -15,6 +18,29 @@ pub struct Plot {
     pub(crate) x: Axis,
     pub(crate) y: Axis,
     pub(crate) series: Vec<Series>,
+}
+
+impl Plot {
+    /// Named lines of x and y, where x is a size in bytes. `None` if they have no point to show.
+    pub(crate) fn over_sizes(
+        lines: Vec<(String, Coordinates)>,
+        unit: &str,
+    ) -> Result<Option<Self>> {
+        let count = lines.len();
+        let line =
+            |(name, (x, y)): (_, Coordinates)| Series::new(name, [&x, &y], [true, false], count);
+        let series: Vec<Series> = lines.into_iter().map(line).collect::<Result<_>>()?;
+        let side = |side: usize| -> Vec<f64> {
+            let points = series.iter().flat_map(|it| &it.points);
+            points.map(|point| point[side]).filter(|value| !value.is_nan()).collect()
+        };
+        if side(0).is_empty() {
+            return Ok(None);
+        }
+        let x = Axis::spanning(&side(0), true, "bytes".to_owned());
+        let y = Axis::spanning(&side(1), false, unit.to_owned());
+        Ok(Some(Self { title: String::new(), x, y, series }))
+    }
 }
 
 #[derive(Clone, Debug)]
