@@ -30,11 +30,12 @@ mod os;
 mod shared;
 mod slicing;
 mod summary;
+pub mod trace;
 mod wire;
 mod worker;
 
 pub use builtins::ENGINE;
-pub use collective::{Collective, Engine, Job, Members};
+pub use collective::{Collective, Engine, HostEngine, Job, Members, Party};
 pub use launch::{SessionBuilder, worker_hook};
 pub use observer::{Observer, Waiting};
 pub use one_sided::OneSided;

@@ -26,6 +26,18 @@ pub fn check_interrupt() -> Result<()> {
     }
 }
 
+/// Runs short `work` to its end, whatever this thread's hook says.
+pub fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
+    struct Restore(Option<Rc<dyn Fn() -> bool>>);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            HOOK.set(self.0.take());
+        }
+    }
+    let _restore = Restore(HOOK.take());
+    work()
+}
+
 /// Counts `elements` of work, and checks for an interrupt once enough has added up.
 #[inline]
 pub(crate) fn pace(elements: usize) -> Result<()> {

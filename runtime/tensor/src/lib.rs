@@ -47,7 +47,7 @@ pub use devices::{
 };
 pub use element::Element;
 pub use index::{Index, Slice};
-pub use interrupt::{check_interrupt, set_thread_interrupt};
+pub use interrupt::{check_interrupt, set_thread_interrupt, uninterrupted};
 pub use linalg::{dot, einsum, matmul, tensordot};
 pub use memory::{
     ALIGNMENT, Allocator, Memory, SystemAllocator, add_promised_bytes_hook, check_free_memory,

@@ -15,7 +15,9 @@ use std::rc::Rc;
 /// A block of memory, with a record of what has happened to it.
 pub struct Storage {
     owner: Owner,
-    start: *mut u8,
+    start: Cell<*mut u8>,
+    /// The blocks that it has moved to. Whoever still has an earlier address may go on using it.
+    later_homes: RefCell<Vec<Box<dyn Memory>>>,
     size: usize,
     loans: RefCell<()>,
     writes: Cell<u64>,
@@ -66,8 +68,8 @@ impl Storage {
     }
 
     fn new(start: *mut u8, size: usize, owner: Owner) -> Self {
-        let (loans, writes, spoiled) = Default::default();
-        Self { owner, start, size, loans, writes, spoiled }
+        let (later_homes, loans, writes, spoiled) = Default::default();
+        Self { owner, start: Cell::new(start), later_homes, size, loans, writes, spoiled }
     }
 
     /// The number of bytes.
@@ -77,7 +79,22 @@ impl Storage {
 
     /// The first byte, or null if a device holds it.
     pub fn as_ptr(&self) -> *const u8 {
-        self.start
+        self.start.get()
+    }
+
+    /// Moves the host's bytes to a new block, out of the reach of foreign code that may yet write
+    /// the old one. If they cannot move, nothing can read or write them any more.
+    pub fn move_away(&self) {
+        let Ok(loan) = self.lend_mut() else { return };
+        match memory::allocate(self.size, false) {
+            Ok(home) if home.size() >= self.size => {
+                // SAFETY: both blocks hold `size` bytes, and the new one is apart from all others.
+                unsafe { home.as_ptr().copy_from_nonoverlapping(self.start.get(), self.size) };
+                self.start.set(home.as_ptr());
+                self.later_homes.borrow_mut().push(home);
+            }
+            _ => std::mem::forget(loan),
+        }
     }
 
     /// The allocator's block, if it is an `M`.

@@ -12,6 +12,9 @@ use std::cell::Cell;
 /// Says why only new processes can use a library again, if that is so.
 type Diagnosis = fn() -> Option<String>;
 
+/// What a worker's `tied` word holds if MPI ties it. NVSHMEM is 1.
+pub(crate) const TIED_BY_MPI: u64 = 2;
+
 /// How the library that ties this worker to the others is doing.
 #[derive(Default)]
 pub(crate) struct Tie(Cell<Option<Diagnosis>>);
@@ -75,6 +78,12 @@ impl Worker {
     pub fn tie_to_peers(&self, diagnose: Option<fn() -> Option<String>>) {
         self.post().tied.set(diagnose.is_some().into());
         self.tie.0.set(diagnose);
+    }
+
+    /// [`tie_to_peers`](Self::tie_to_peers), for a rank of an MPI job.
+    pub fn tie_to_mpi_job(&self, diagnose: fn() -> Option<String>) {
+        self.tie_to_peers(Some(diagnose));
+        self.post().tied.set(TIED_BY_MPI);
     }
 
     /// Fails if a worker is lost or has left the running command. For a wait inside a library that

@@ -39,7 +39,7 @@ pub trait Engine {
 }
 
 /// One rank's part of a matched call. Its tensors are contiguous, not empty, and on the engine's
-/// device; the members agree on their dtype and size.
+/// device or the host; the members agree on their dtype and size.
 #[derive(Clone, Copy)]
 pub enum Job<'a> {
     /// Any collective but a barrier.

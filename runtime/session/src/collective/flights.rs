@@ -5,8 +5,9 @@
 
 use super::aborts::Wreck;
 use super::engine::{Engine, Job, MOST_SHARED_BYTES, Members, pause};
+use super::host_engine::HostEngine;
 use super::meeting::Meeting;
-use super::record::Call;
+use super::record::{Call, Key};
 use crate::shared::Address;
 use crate::wire::{Line, Seq};
 use crate::worker::Worker;
@@ -24,8 +25,9 @@ const MOST_IN_FLIGHT: usize = 128;
 #[derive(Default)]
 pub struct Flights {
     engine: RefCell<Option<Installed>>,
+    pub(super) host_engine: RefCell<Option<Rc<dyn HostEngine>>>,
     /// The token of each connection, which changes with every job on it.
-    tokens: RefCell<HashMap<Vec<usize>, u64>>,
+    pub(super) tokens: RefCell<HashMap<Vec<usize>, u64>>,
     pub(super) flying: RefCell<VecDeque<Flight>>,
     /// The job that the engine is launching. An abort has to wait until that call returns.
     pub(super) launching: Cell<Option<Origin>>,
@@ -49,6 +51,11 @@ pub(super) struct Flight {
     pub origin: Origin,
     /// What was written from this job on, up to the next.
     pub written: Vec<Weak<Storage>>,
+}
+
+/// The token of a connection that is made at the meeting `key`.
+pub(super) fn fresh_token(key: Key) -> u64 {
+    (key.seq << 24 ^ key.position).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
 impl Worker {
@@ -85,9 +92,10 @@ impl Worker {
     pub(crate) fn close_engine(&self) {
         self.abort_engine();
         self.flights.engine.take();
+        self.flights.host_engine.take();
     }
 
-    fn engine(&self) -> Option<Rc<dyn Engine>> {
+    pub(super) fn engine(&self) -> Option<Rc<dyn Engine>> {
         self.flights.engine.borrow().as_ref().map(|installed| installed.engine.clone())
     }
 
@@ -97,7 +105,8 @@ impl Worker {
 
     /// What this rank shows the members in place of its buffers: its token and its mailbox.
     pub(super) fn credentials(&self, members: &[usize]) -> Result<(u64, Address)> {
-        let Some(mailbox) = self.flights.engine.borrow().as_ref().map(|it| it.mailbox.1) else {
+        let mailbox = self.flights.engine.borrow().as_ref().map(|it| it.mailbox.1);
+        let Some(mailbox) = mailbox.or_else(|| self.host_engine().map(|_| 0)) else {
             return Ok((0, 0));
         };
         self.catch_up()?;
@@ -113,19 +122,22 @@ impl Worker {
         ranks: &[usize],
         prepare: impl FnOnce(&dyn Fn(Job) -> Result<()>) -> Result<()>,
     ) -> Result<()> {
+        if let Some(engine) = self.host_engine() {
+            return self.carry(engine.as_ref(), meeting, ranks, prepare);
+        }
         let engine = self.engine().ok_or_else(|| Error::runtime("this worker has no GPU"))?;
         let members = Members { worker: self, meeting, ranks };
         let own = meeting.own();
         let running = self.running.get();
         let origin = Origin { call: own.call, seq: running.seq, line: running.line };
         let mut token = own.src;
-        let is_connected = token != 0 && meeting.records().all(|(_, record)| record.src == token);
+        let is_connected = meeting.is_connected();
         if !is_connected {
             self.catch_up()?;
             // Connecting may wait for the device in ways that nothing interrupts.
             self.drain_to(0)?;
             self.flights.tokens.borrow_mut().remove(ranks);
-            token = (own.key.seq << 24 ^ own.key.position).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            token = fresh_token(own.key);
         }
         self.flights.launching.set(Some(origin));
         let connected = if is_connected { Ok(()) } else { engine.connect(&members) };
@@ -134,7 +146,7 @@ impl Worker {
         if let Err(error) = launched.and_then(|()| self.check_wreck()) {
             return Err(self.wreck(origin, Some(error)));
         }
-        self.flights.tokens.borrow_mut().insert(ranks.to_vec(), token.wrapping_add(1).max(1));
+        self.renew_token(ranks, token);
         self.flights.flying.borrow_mut().push_back(Flight { origin, written: vec![] });
         // Nobody goes on before all have launched, so nobody can block a launch that it waits for.
         let finished = meeting.finish();
@@ -142,6 +154,10 @@ impl Worker {
             return Err(self.wreck(origin, None));
         }
         finished
+    }
+
+    pub(super) fn renew_token(&self, ranks: &[usize], used: u64) {
+        self.flights.tokens.borrow_mut().insert(ranks.to_vec(), used.wrapping_add(1).max(1));
     }
 
     /// Notes that a call has written `tensor`, behind the jobs that are in flight.

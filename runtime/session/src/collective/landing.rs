@@ -28,11 +28,14 @@ impl<'a> Landing<'a> {
     }
 
     pub fn into(worker: &Worker, side: &Side, dst: &'a Tensor) -> Result<Self> {
+        // A host engine may move a tensor away from a call that it has given up.
+        let must_stay =
+            || worker.host_engine().is_some() && worker.one_sided.is_symmetric_on_host(dst);
         let (buffer, address) = match side {
             Some(device) if dst.is_contiguous() && dst.device() == device.device() => {
                 (dst.clone(), 0)
             }
-            None if worker.is_shared(dst) => worker.share(dst)?,
+            None if worker.is_shared(dst) && !must_stay() => worker.share(dst)?,
             _ => {
                 let stand_in = Self::new(worker, side, dst.dtype(), dst.shape())?;
                 (stand_in.buffer, stand_in.address)

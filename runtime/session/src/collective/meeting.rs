@@ -13,6 +13,8 @@ use super::record::{Call, Channel, Key, Operation, Record};
 use crate::shared::event::linger;
 use crate::shared::slot::{Phase, Slot};
 use crate::shared::{Address, HISTORY_LENGTH, RECORD_WORDS};
+use crate::trace::Occupation;
+use crate::trace::recorder::Recording;
 use crate::wire::Stall;
 use crate::worker::{POLL, Worker};
 use meshell_api::{Error, ErrorKind, Result};
@@ -93,6 +95,7 @@ pub struct Meeting<'a> {
     slot: &'a Slot<RECORD_WORDS>,
     own: Record,
     seats: Vec<Seat<'a>>,
+    recording: Option<Recording<'a>>,
 }
 
 impl<'a> Meeting<'a> {
@@ -126,9 +129,10 @@ impl<'a> Meeting<'a> {
         let words = call.to_history().into_iter().chain([running.line.pack()]);
         history.iter().zip(words).for_each(|(word, value)| word.set(value));
         post.collectives_entered.add(1);
+        let recording = worker.record(Occupation::Waiting, || call.to_string());
         slot.publish(&own.to_words());
-        let mut meeting =
-            Self { worker, slot, own, seats: members.iter().enumerate().map(seat).collect() };
+        let seats = members.iter().enumerate().map(seat).collect();
+        let mut meeting = Self { worker, slot, own, seats, recording };
         // Only the last to arrive wakes the others.
         if meeting.poll_arrivals()? {
             worker.shared.board().peer_moved.notify();
@@ -155,6 +159,9 @@ impl<'a> Meeting<'a> {
                     && theirs.position > key.position
             });
             hopeless |= moved_on || post.finished.get() >= key.seq || post.is_lost();
+        }
+        if let (true, Some(recording)) = (complete, &self.recording) {
+            recording.end_wait();
         }
         if !hopeless {
             return Ok(complete);
@@ -191,14 +198,22 @@ impl<'a> Meeting<'a> {
         self.seats.iter().filter_map(|seat| Some((seat.rank, &seat.arrival.as_ref()?.1)))
     }
 
-    /// Announces `phase`, after checking that all we have read so far was still on offer.
-    pub fn advance(&self, phase: Phase) -> Result<()> {
+    /// Whether all show the token of one connection of their engines.
+    pub fn is_connected(&self) -> bool {
+        self.own.src != 0 && self.records().all(|(_, record)| record.src == self.own.src)
+    }
+
+    /// Fails if a member has withdrawn.
+    pub fn require_all(&self) -> Result<()> {
         let withdrawn =
             |seat: &&Seat| seat.arrival.is_some_and(|(ticket, _)| !seat.slot.still_holds(ticket));
         let gone: Vec<usize> = self.seats.iter().filter(withdrawn).map(|seat| seat.rank).collect();
-        if !gone.is_empty() {
-            return Err(self.abandoned_by(gone, false));
-        }
+        if gone.is_empty() { Ok(()) } else { Err(self.abandoned_by(gone, false)) }
+    }
+
+    /// Announces `phase`, after checking that all we have read so far was still on offer.
+    pub fn advance(&self, phase: Phase) -> Result<()> {
+        self.require_all()?;
         self.slot.advance(phase);
         if self.behind(phase).next().is_none() {
             self.worker.shared.board().peer_moved.notify();
@@ -241,6 +256,11 @@ impl<'a> Meeting<'a> {
     /// Says that we are done reading, and waits until the others are.
     pub fn finish(&self) -> Result<()> {
         self.advance(Phase::Done)?;
+        self.await_done()
+    }
+
+    /// The second half of [`finish`](Self::finish).
+    pub fn await_done(&self) -> Result<()> {
         wait(self.worker, || Ok(self.all_done()))
     }
 

@@ -1,7 +1,7 @@
 //! Collectives, as a worker's functions call them.
 //!
 //! Arguments are checked once ([`plan`]) and matched between ranks ([`meeting`]). Below that,
-//! shared memory ([`cpu`]) or an [`Engine`] only computes and moves bytes.
+//! shared memory ([`cpu`]), an [`Engine`] or a [`HostEngine`] only computes and moves bytes.
 
 mod aborts;
 mod agreement;
@@ -9,15 +9,17 @@ mod cpu;
 pub(crate) mod diagnosis;
 mod engine;
 mod flights;
+mod host_engine;
 mod landing;
 mod meeting;
 mod pairs;
 mod plan;
 mod record;
 
-pub(crate) use agreement::Tie;
+pub(crate) use agreement::{TIED_BY_MPI, Tie};
 pub use engine::{Engine, Job, Members};
 pub(crate) use flights::Flights;
+pub use host_engine::{HostEngine, Party};
 pub(crate) use meeting::{Matcher, stalled};
 pub use record::Collective;
 
@@ -99,7 +101,9 @@ impl Worker {
             matches!(collective, Collective::AllReduce(_) | Collective::Broadcast { .. });
         let source =
             plan.src.map(|src| self.source(&side, src, landing.as_ref(), in_place)).transpose()?;
-        let (src, dst) = match side.is_some() || matches!(receives, Receives::FromRoot(_)) {
+        let host_engine = self.host_engine();
+        let is_for_engine = side.is_some() || host_engine.is_some();
+        let (src, dst) = match is_for_engine || matches!(receives, Receives::FromRoot(_)) {
             true => self.credentials(&members)?,
             false => (
                 source.as_ref().map_or(0, |(_, address)| *address),
@@ -125,7 +129,7 @@ impl Worker {
             }
             Ok(landing.as_ref().map(|landing| landing.buffer.clone()))
         };
-        if on_device && count > 0 {
+        if (on_device || host_engine.is_some()) && count > 0 {
             if let Collective::AllReduce(op) | Collective::ReduceScatter(op) = collective
                 && let Err(refusal) = meshell_tensor::check_reducible(op, dtype)
             {
@@ -135,7 +139,7 @@ impl Worker {
                 let src = source.as_ref().map(|(tensor, _)| tensor);
                 launch(Job::Collective { collective, src, dst: land()?.as_ref() })
             })?;
-        } else if on_device {
+        } else if on_device || host_engine.is_some() {
             land()?.iter().try_for_each(Tensor::begin_write)?;
             meeting.finish()?;
         } else {

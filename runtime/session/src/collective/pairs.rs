@@ -16,7 +16,7 @@ struct Leg<'a> {
     /// The sender and the receiver.
     members: [usize; 2],
     job: Job<'a>,
-    on_device: bool,
+    by_engine: bool,
     stage: Stage,
 }
 
@@ -36,12 +36,12 @@ impl Leg<'_> {
             let disagreement = self.meeting.disagreement();
             match (&disagreement, self.job, self.meeting.records().next()) {
                 (None, Job::Send(tensor) | Job::Recv(tensor), _)
-                    if self.on_device && tensor.size() > 0 =>
+                    if self.by_engine && tensor.size() > 0 =>
                 {
                     self.stage = Stage::Matched;
                     return Ok(false);
                 }
-                (None, Job::Recv(buffer), _) if self.on_device => buffer.begin_write()?,
+                (None, Job::Recv(buffer), _) if self.by_engine => buffer.begin_write()?,
                 // SAFETY: the two ends agree on the size, and the buffer is apart from any source.
                 (None, Job::Recv(buffer), Some((_, sender))) => unsafe {
                     cpu::pull(worker, sender.src, buffer.as_mut_ptr()?, buffer.nbytes())?
@@ -68,7 +68,7 @@ fn next_launch(worker: &Worker, legs: &mut [Leg]) -> Result<Option<usize>> {
     if let Some(index) = legs.iter().position(|leg| matches!(leg.stage, Stage::Chosen)) {
         return Ok(partner_chose(&legs[index])?.then_some(index));
     }
-    let is_early = legs.iter().any(|leg| leg.on_device && matches!(leg.stage, Stage::Unmatched));
+    let is_early = legs.iter().any(|leg| leg.by_engine && matches!(leg.stage, Stage::Unmatched));
     let mut choices = vec![];
     for (index, leg) in legs.iter().enumerate().filter(|(_, it)| matches!(it.stage, Stage::Matched))
     {
@@ -148,9 +148,10 @@ impl Worker {
             };
             let operand = Some(Operand::new(tensor.dtype(), tensor.shape()).on_device(on_device));
             let call = Call { operation, operand, line: self.matcher.line() };
-            let (src, dst) = if on_device { self.credentials(&members)? } else { (address, 0) };
+            let by_engine = on_device || self.host_engine().is_some();
+            let (src, dst) = if by_engine { self.credentials(&members)? } else { (address, 0) };
             let meeting = Meeting::open(self, &members, Entry { call, refused: false, src, dst })?;
-            Ok::<_, Error>(Leg { meeting, members, job, on_device, stage: Stage::Unmatched })
+            Ok::<_, Error>(Leg { meeting, members, job, by_engine, stage: Stage::Unmatched })
         };
         let mut legs = vec![];
         if let (Some((tensor, address)), Some(to)) = (&source, peers[0]) {

@@ -2,6 +2,7 @@
 
 use super::driver::Driver;
 use crate::ENGINE;
+use crate::collective::TIED_BY_MPI;
 use crate::wire::{Action, Wire};
 use crate::worker::{DIAGNOSE, INIT_CCL};
 use meshell_api::ErrorKind::{Collective, Interrupted};
@@ -81,17 +82,25 @@ impl Driver {
         Ok(())
     }
 
-    /// The live workers that NVSHMEM ties to a lost one. It cannot take in a replacement.
+    /// The live workers that NVSHMEM or MPI ties to a lost one. Neither can take in a replacement.
     pub fn tied_to_lost(&self) -> Vec<usize> {
         let is_torn = self.shared.posts().iter().any(|post| post.is_lost() && post.tied.get() != 0);
         let tied = self.shared.live().filter(|(_, post)| is_torn && post.tied.get() != 0);
         tied.map(|(rank, _)| rank).collect()
     }
 
+    /// The library that ties the workers together, and its word for one of them.
+    pub fn tying_library(&self) -> (&'static str, &'static str) {
+        let by_mpi = self.shared.posts().iter().any(|post| post.tied.get() == TIED_BY_MPI);
+        if by_mpi { ("MPI", "rank") } else { ("NVSHMEM", "PE") }
+    }
+
     pub fn end_tied_workers(&mut self) {
         let ranks = self.tied_to_lost();
+        let (library, member) = self.tying_library();
+        let end = format!("was replaced because {library} had lost another {member}");
         for &rank in &ranks {
-            self.crew.kill(rank, "was replaced because NVSHMEM had lost another PE");
+            self.crew.kill(rank, &end);
         }
         self.crew.await_end(&ranks);
     }

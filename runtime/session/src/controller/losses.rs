@@ -27,9 +27,11 @@ impl Driver {
         });
         let advice = match self.shared.live().next() {
             None => "sess.restart() starts new workers".to_owned(),
-            Some(_) if !self.tied_to_lost().is_empty() => "NVSHMEM cannot take in a replacement, \
-                so sess.restart() replaces all workers; read the others' values before that"
-                .to_owned(),
+            Some(_) if !self.tied_to_lost().is_empty() => format!(
+                "{} cannot take in a replacement, so sess.restart() replaces all workers; read \
+                 the others' values before that",
+                self.tying_library().0
+            ),
             Some(_) => format!(
                 "the other workers' values can still be read; sess.restart() replaces {}",
                 pronoun(lost)

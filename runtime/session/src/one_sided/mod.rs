@@ -10,6 +10,7 @@ pub(crate) mod waiting;
 pub use engine::OneSided;
 
 use crate::collective::{Collective, stalled};
+use crate::trace::Occupation;
 use crate::wire::Stall;
 use crate::worker::{Args, Local, Worker};
 use meshell_api::{Among, DType, Device, Error, ErrorKind, Result, text};
@@ -19,6 +20,11 @@ use std::rc::Rc;
 
 /// The global function behind [`Session::symmetric`](meshell_api::Session::symmetric).
 pub(crate) const FUNCTION: &str = "meshell.symmetric";
+
+/// A put or a get, as a trace shows it.
+fn transfer(name: &str, src: &Tensor, pe: usize) -> String {
+    format!("{name}(pe={pe}) {} {}", src.dtype(), text::shape(src.shape()))
+}
 
 pub(crate) fn on_worker(worker: &Worker, args: Args) -> Result<Local> {
     worker.symmetric(args.dtype(1, "dtype")?, &args.sizes(0, "shape")?).map(Local::Tensor)
@@ -48,6 +54,10 @@ impl Engines {
                  pass a tensor from sess.symmetric(shape, dtype), or a slice of one"
             ))
         })
+    }
+
+    pub fn is_symmetric_on_host(&self, tensor: &Tensor) -> bool {
+        self.host.is_symmetric(tensor)
     }
 
     /// Waits until all that `worker` has sent has arrived.
@@ -99,6 +109,7 @@ impl Worker {
     pub fn put(&self, dst: &Tensor, src: &Tensor, pe: usize) -> Result<()> {
         let engine = self.one_sided.of(dst, "dst")?;
         let (dst, mut src) = matched("put", dst, src)?;
+        let _recording = self.record(Occupation::Communication, || transfer("put", &src, pe));
         self.check_reachable(pe)?;
         if !suits(&src, &dst) {
             let dense = dst.empty_beside(dst.dtype(), dst.shape())?;
@@ -112,6 +123,7 @@ impl Worker {
     pub fn get(&self, dst: &Tensor, src: &Tensor, pe: usize) -> Result<()> {
         let engine = self.one_sided.of(src, "src")?;
         let (dst, src) = matched("get", dst, src)?;
+        let _recording = self.record(Occupation::Communication, || transfer("get", &src, pe));
         self.check_reachable(pe)?;
         let fetch = |into| for_each_run(&src, into, &mut |src, dst| engine.get(self, dst, src, pe));
         if suits(&dst, &src) {
@@ -128,11 +140,13 @@ impl Worker {
         let engine = self.engine_of_flag(flag, value)?;
         check_writable(flag, "flag")?;
         self.check_reachable(pe)?;
+        let _recording = self.record(Occupation::Communication, || format!("signal(pe={pe})"));
         engine.signal(self, flag, value as u64, pe)
     }
 
     /// Waits until this worker's `flag` is at least `value`. It fails if nobody can signal it.
     pub fn wait(&self, flag: &Tensor, value: i64) -> Result<()> {
+        let _recording = self.record(Occupation::Waiting, || "wait".to_owned());
         waiting::wait(self, self.engine_of_flag(flag, value)?.as_ref(), flag, value)
     }
 

@@ -94,7 +94,8 @@ impl Worker {
     pub fn compiled_ccl(&self) -> String {
         let best = || {
             let known = self.back_ends.known.borrow();
-            known.iter().find(|(_, back_end)| back_end.is_available()).map(|(name, _)| name.clone())
+            // From the end, which puts "nccl" before "mpi".
+            known.iter().rfind(|(_, it)| it.is_available()).map(|(name, _)| name.clone())
         };
         self.back_ends.chosen.borrow().clone().or_else(best).unwrap_or_else(|| ENGINE.to_owned())
     }

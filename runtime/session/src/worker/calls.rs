@@ -7,6 +7,7 @@
 use super::local::not_callable;
 use super::registers::{Held, Registers, Trouble, mend, spoil};
 use super::{Fault, FaultFacts, Local, Object, Worker};
+use crate::trace::Occupation;
 use crate::wire::{Cause, Failure, Reply, Seq, Stall, Stream, Wire};
 use meshell_api::{Error, ErrorKind, text};
 use meshell_tensor::Tensor;
@@ -98,6 +99,10 @@ impl Calls {
         let outcome = guarded(|| {
             worker.check_interrupt()?;
             let function = function?;
+            let _recording = worker.record(Occupation::Compute, || match callee {
+                Wire::Function(name) => name.clone(),
+                _ => function.describe(),
+            });
             let args = registers.decode_all(worker, args)?;
             let captured = Local::Object(function.clone());
             for (index, value) in args.iter().chain([&captured]).enumerate() {

@@ -19,6 +19,7 @@ use crate::collective::{Flights, Matcher, Tie};
 use crate::one_sided::Engines;
 use crate::shared::arena::Arena;
 use crate::shared::{Post, Shared};
+use crate::trace::recorder::Recorder;
 use crate::wire::{Line, Seq, Stream};
 use meshell_api::{Error, Result};
 use replies::Replies;
@@ -56,6 +57,7 @@ pub struct Worker {
     pub(crate) flights: Flights,
     pub(crate) tie: Tie,
     pub(crate) one_sided: Engines,
+    pub(crate) recorder: Recorder,
     functions: RefCell<BTreeMap<String, Rc<dyn Object>>>,
     loaders: RefCell<BTreeMap<String, Rc<Loader>>>,
     replies: RefCell<Replies>,
@@ -106,6 +108,7 @@ impl Worker {
             running: Cell::default(),
             tie: Tie::default(),
             one_sided: Engines::default(),
+            recorder: Recorder::default(),
             functions: RefCell::default(),
             loaders: RefCell::default(),
             replies: RefCell::new(Replies::new(arena)),

@@ -2,6 +2,7 @@
 //! failure comes late, and is traced to the lines that queued work since the last wait.
 
 use super::{Args, Local, Worker};
+use crate::trace::Occupation;
 use crate::wire::{Cause, Failure, Line, Seq};
 use meshell_api::{Error, ErrorKind, Result, text};
 use meshell_tensor::{device_bytes, device_uses, open_accelerators};
@@ -63,9 +64,12 @@ impl Worker {
     /// Waits for all work queued on this worker's GPUs. It stops at an interrupt.
     pub fn wait_for_devices(&self) -> Result<()> {
         let back_end = self.back_ends.current();
-        open_accelerators().iter().try_for_each(|accelerator| match &back_end {
-            Some(back_end) => back_end.wait(self, accelerator.as_ref()),
-            None => accelerator.wait(),
+        open_accelerators().iter().try_for_each(|accelerator| {
+            let _recording = self.record(Occupation::Compute, || "GPU work".to_owned());
+            match &back_end {
+                Some(back_end) => back_end.wait(self, accelerator.as_ref()),
+                None => accelerator.wait(),
+            }
         })
     }
 

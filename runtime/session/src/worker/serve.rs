@@ -6,6 +6,7 @@ use super::{CURRENT, DIAGNOSE, INIT_CCL, Local, Running, Setup, Worker};
 use crate::shared::arena::{Arena, TensorAllocator};
 use crate::shared::event::linger;
 use crate::shared::{Owner, Shared};
+use crate::trace::{self, Occupation};
 use crate::wire::{Action, Cause, Command, Form, Line, RegisterId, Reply, Seq, Wire};
 use crate::{builtins, mailbox};
 use meshell_api::{Error, ErrorKind, Result};
@@ -26,6 +27,7 @@ pub fn serve(shared: Arc<Shared>, rank: usize, setup: Setup) -> Result<()> {
     }));
     worker.running.set(Running { stops_at: Seq::MAX, ..Running::default() });
     builtins::register(&worker);
+    trace::recorder::register(&worker);
     setup(&worker);
     let served = Server {
         worker: &worker,
@@ -132,6 +134,7 @@ impl Server<'_> {
                 self.define(&name, &definition);
             }
             Action::Query { workers, function, args } if workers.contains(&worker.rank) => {
+                let _recording = worker.record(Occupation::Compute, || function.clone());
                 let value = guarded(|| {
                     worker.check_interrupt()?;
                     let args = self.registers.decode_all(worker, &args)?;
@@ -206,6 +209,7 @@ impl Server<'_> {
 
     fn define(&mut self, name: &str, definition: &Wire) {
         let worker = self.worker;
+        let _recording = worker.record(Occupation::Compute, || format!("loading {name}"));
         self.outlive_earlier_interrupts();
         match guarded(|| self.registers.decode(worker, definition)) {
             Ok(Local::Object(function)) => worker.define(name, function),
