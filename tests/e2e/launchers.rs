@@ -1,1 +1,3 @@
-//! Starting nodes by hand, ssh, mpirun and srun.
+//! Getting nodes into a session, and keeping everybody else out.
+
+mod link;
