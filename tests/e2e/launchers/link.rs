@@ -65,6 +65,7 @@ fn frames_of_every_size_arrive_whole_and_in_order() {
             caller.sender.queue(&[head, &[], tail]).unwrap();
         }
         caller.sender.flush().unwrap();
+        drop(caller);
     });
     for size in sizes {
         let mut polls = std::iter::repeat_with(|| {
