@@ -31,6 +31,7 @@ pub fn install(interp: &Interp) {
     crate::debug::install(interp);
     crate::models::install(interp);
     crate::panics::install(interp);
+    crate::rust::bridge::install(interp);
     for (alias, name) in PRELOADED {
         if let Ok(module) = interp.import(name) {
             interp.set_builtin(alias, module);

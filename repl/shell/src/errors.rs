@@ -58,8 +58,12 @@ pub fn raise(error: Error) -> Exception {
         }
     };
     let message = (!error.message.is_empty()).then(|| error.message.as_str().into());
-    Exception::with_args(class, message.into_iter().collect())
-        .with_attr(FACTS, Value::object(Facts(error)))
+    with_facts(Exception::with_args(class, message.into_iter().collect()), error)
+}
+
+/// Has `exception` stand for `error`.
+pub(crate) fn with_facts(exception: Exception, error: Error) -> Exception {
+    exception.with_attr(FACTS, Value::object(Facts(error)))
 }
 
 /// The error that [`raise`] made `exception` from, if it did.

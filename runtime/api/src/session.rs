@@ -236,6 +236,7 @@ impl Session {
 impl PartialEq for Session {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
+            || self.0.identity().is_some_and(|identity| other.0.identity() == Some(identity))
     }
 }
 

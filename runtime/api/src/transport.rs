@@ -78,6 +78,10 @@ pub struct WorkerStatus {
 #[allow(missing_docs)]
 pub trait Transport: Send + Sync {
     fn info(&self) -> &SessionInfo;
+    /// For a session that lives in another process, a number that all transports to it share.
+    fn identity(&self) -> Option<u64> {
+        None
+    }
     fn set_origin(&self, origin: Origin);
 
     fn call(&self, callee: Callee, args: &[Value]) -> Result<Register>;

@@ -63,6 +63,11 @@ impl Cache {
         Self { folder: folder.filter(|folder| is_private(folder)), max_bytes }
     }
 
+    /// Where it is, if there is a place in which only this user can put code.
+    pub fn folder(&self) -> Option<&Path> {
+        self.folder.as_deref()
+    }
+
     /// Loads what `job` makes, and runs it only if it must. Trouble with the cache costs only time.
     pub fn get<J: Job>(&self, job: &J) -> Result<J::Output> {
         if let Some(folder) = &self.folder

@@ -22,6 +22,7 @@ pub mod codegen;
 pub mod collectives;
 pub mod compute;
 mod gather;
+pub mod host;
 mod layout;
 mod load;
 pub mod modules;
@@ -36,6 +37,7 @@ mod sharded;
 pub mod tvm_ffi;
 pub mod vm;
 
+pub use host::install;
 pub use layout::{Layout, Rules, choose_patterns};
 pub use load::RankPattern;
 pub use random::random;

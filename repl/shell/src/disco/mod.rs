@@ -21,7 +21,9 @@ pub use dref::{DRefObject, dref_value};
 pub use evaluator::Evaluator;
 pub use registry::registered_function;
 pub use session::SessionObject;
-pub use sessions::{global_function_names, interrupt, prepare, sessions, settle, shutdown};
+pub use sessions::{
+    check_function, global_function_names, interrupt, prepare, sessions, settle, shutdown,
+};
 pub use shape::ShapeObject;
 pub use tvm::place;
 

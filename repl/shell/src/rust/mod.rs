@@ -1,4 +1,4 @@
 //! Rust cells.
 
-mod bridge;
+pub mod bridge;
 mod worker_fn;
