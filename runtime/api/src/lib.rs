@@ -21,6 +21,7 @@ pub mod text;
 mod transport;
 mod typed;
 mod value;
+pub mod worker;
 
 pub use array::{Array, ArrayView, Buffer, Plain};
 pub use collective::{Among, ReduceOp};

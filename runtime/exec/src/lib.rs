@@ -36,6 +36,7 @@ mod shard_loader;
 mod sharded;
 pub mod tvm_ffi;
 pub mod vm;
+pub mod worker_fn;
 
 pub use host::install;
 pub use layout::{Layout, Rules, choose_patterns};
@@ -63,6 +64,7 @@ pub fn setup(worker: &Worker) {
     redistribute::register(worker);
     sharded::register(worker);
     vm::register(worker);
+    worker_fn::register_loader(worker);
 }
 
 /// The ways to make a [`DTensor`].

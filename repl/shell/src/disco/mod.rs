@@ -19,7 +19,7 @@ mod tvm;
 pub use convert::{from_local, plain, to_cell, to_remote, unboxed};
 pub use dref::{DRefObject, dref_value};
 pub use evaluator::Evaluator;
-pub use registry::registered_function;
+pub use registry::{Replaced, is_compiled, is_reserved, register_compiled, registered_function};
 pub use session::SessionObject;
 pub use sessions::{
     check_function, global_function_names, interrupt, prepare, sessions, settle, shutdown,

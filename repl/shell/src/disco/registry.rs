@@ -1,4 +1,5 @@
 //! `tvm.register_global_func`: the cell functions that every session's workers get.
+//! The worker functions of Rust cells share their names, and travel in the same way.
 //!
 //! A function is sent with the values that its globals had when it was registered. If some did
 //! not exist yet, it is taken again once they do.
@@ -28,7 +29,8 @@ pub static FUNCTIONS: &[Native] = &[
 
 /// A function as it was at one moment.
 struct Snapshot {
-    package: Package,
+    /// `None` for compiled code.
+    package: Option<Package>,
     packed: Packed,
 }
 
@@ -52,7 +54,12 @@ pub struct Registry {
 impl Snapshot {
     fn take(interp: &Interp, function: &Value) -> Result<Self> {
         let package = pack(interp, function)?;
-        Ok(Self { packed: common::definition(interp, &package)?, package })
+        Ok(Self { packed: common::definition(interp, &package)?, package: Some(package) })
+    }
+
+    /// The globals that did not exist when it was taken.
+    fn undefined(&self) -> impl Iterator<Item = &str> {
+        self.package.iter().flat_map(|package| &package.undefined).map(String::as_str)
     }
 }
 
@@ -62,9 +69,14 @@ impl Registry {
             Err(error) if error.is(&exc::KEYBOARD_INTERRUPT) => return Err(error),
             snapshot => snapshot,
         };
-        if snapshot.as_ref().is_ok_and(|snapshot| !snapshot.package.undefined.is_empty()) {
+        if snapshot.as_ref().is_ok_and(|snapshot| snapshot.undefined().next().is_some()) {
             self.incomplete.set(true);
         }
+        self.replace(name, function, snapshot);
+        Ok(())
+    }
+
+    fn replace(&self, name: &str, function: &Value, snapshot: Result<Snapshot>) -> Replaced {
         self.version.set(self.version.get() + 1);
         let entry = Entry {
             function: function.clone(),
@@ -72,8 +84,8 @@ impl Registry {
             version: self.version.get(),
             warned: Cell::new(false),
         };
-        let _replaced = self.entries.borrow_mut().insert(name.to_owned(), Rc::new(entry));
-        Ok(())
+        let entry = self.entries.borrow_mut().insert(name.to_owned(), Rc::new(entry));
+        Replaced { name: name.to_owned(), entry }
     }
 
     fn all(&self) -> Vec<(String, Rc<Entry>)> {
@@ -92,12 +104,10 @@ impl Registry {
     fn complete(&self, interp: &Interp) -> Result<()> {
         self.incomplete.set(false);
         for (name, entry) in self.all() {
-            let Ok(Snapshot { package: Package { undefined, .. }, .. }) = &entry.snapshot else {
-                continue;
-            };
-            if undefined.iter().any(|global| interp.globals().get_str(global).is_some()) {
+            let Ok(snapshot) = &entry.snapshot else { continue };
+            if snapshot.undefined().any(|global| interp.globals().get_str(global).is_some()) {
                 self.insert(interp, &name, &entry.function)?;
-            } else if !undefined.is_empty() {
+            } else if snapshot.undefined().next().is_some() {
                 self.incomplete.set(true);
             }
         }
@@ -140,12 +150,14 @@ impl Registry {
         else {
             return Ok(());
         };
-        let (Ok(snapshot), Some(console)) = (&entry.snapshot, Console::of(interp)) else {
+        let (Ok(Snapshot { package: Some(package), .. }), Some(console)) =
+            (&entry.snapshot, Console::of(interp))
+        else {
             return Ok(());
         };
         match pack(interp, &entry.function) {
             Err(error) if error.is(&exc::KEYBOARD_INTERRUPT) => return Err(error),
-            Ok(now) if snapshot.package.is_same(&now) => {}
+            Ok(now) if package.is_same(&now) => {}
             _ => {
                 entry.warned.set(true);
                 console.warn(&format!(
@@ -166,6 +178,44 @@ impl Entry {
     }
 }
 
+/// What a name meant before [`register_compiled`] took it.
+pub struct Replaced {
+    name: String,
+    entry: Option<Rc<Entry>>,
+}
+
+impl Replaced {
+    /// Gives the name back. No session may have been sent the new function.
+    pub fn restore(self, interp: &Interp) {
+        let registry = interp.state::<Registry>();
+        let _withdrawn = match self.entry {
+            Some(entry) => registry.entries.borrow_mut().insert(self.name, entry),
+            None => registry.entries.borrow_mut().shift_remove(&self.name),
+        };
+    }
+}
+
+/// Makes `packed`, which loads as a function, the global function `name` of every session.
+pub fn register_compiled(interp: &Interp, name: &str, packed: Packed) -> Replaced {
+    let own = name.to_owned();
+    let at_prompt = Value::closure(own.clone(), move |_, _| Err(only_on_workers(&own)));
+    interp.state::<Registry>().replace(name, &at_prompt, Ok(Snapshot { package: None, packed }))
+}
+
+/// Whether [`register_compiled`] was the last to define `name`.
+pub fn is_compiled(interp: &Interp, name: &str) -> bool {
+    let entry = interp.state::<Registry>().entries.borrow().get(name).cloned();
+    entry.is_some_and(|entry| matches!(entry.snapshot, Ok(Snapshot { package: None, .. })))
+}
+
+pub fn is_reserved(name: &str) -> bool {
+    RESERVED.iter().any(|prefix| name.starts_with(prefix))
+}
+
+fn only_on_workers(name: &str) -> Exception {
+    runtime_error(format!("{name} only runs on workers: call it through sess.get_global_func"))
+}
+
 fn register(interp: &Interp, name: &str, function: &Value, replace: bool) -> Result<Value> {
     if !function.is_callable() {
         return Err(type_error(format!(
@@ -173,7 +223,7 @@ fn register(interp: &Interp, name: &str, function: &Value, replace: bool) -> Res
             function.type_name()
         )));
     }
-    if !replace && RESERVED.iter().any(|prefix| name.starts_with(prefix)) {
+    if !replace && is_reserved(name) {
         return Err(value_error(format!(
             "{name:?} is a name of the runtime's own; pass override=True to take it"
         )));
@@ -259,9 +309,7 @@ pub fn host_function(interp: &Interp, name: &str) -> Value {
                 args.bind_keywords([])?;
                 crate::compile::call(interp, &Local::Function(name.clone()), args.positional)
             }
-            _ => Err(runtime_error(format!(
-                "{name} only runs on workers: call it through sess.get_global_func"
-            ))),
+            _ => Err(only_on_workers(&name)),
         })
     })
 }

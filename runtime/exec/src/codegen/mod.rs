@@ -9,7 +9,7 @@ mod bounds;
 mod call;
 mod compiler;
 mod gpu;
-mod library;
+pub(crate) mod library;
 mod schedule;
 mod source;
 #[cfg(test)]
