@@ -1,8 +1,10 @@
 //! Starting a session, and the entry point of a worker process.
 
-use crate::controller::{Controller, Launcher, Program};
+use crate::cluster::{Cluster, Hub};
+use crate::controller::{Controller, Crew, Launcher, Program};
 use crate::observer::{Observer, StandardStreams};
 use crate::os;
+use crate::shared::spread::Spread;
 use crate::shared::{MAX_WORKERS, Shared};
 use crate::worker::{Setup, serve};
 use meshell_api::{Error, Interrupt, Result, Session};
@@ -54,6 +56,16 @@ fn be_worker(rank: Option<usize>, setup: Setup) -> Result<()> {
         .unwrap_or_else(|_| Err(Error::runtime("panicked outside any call")))
 }
 
+/// This program as a process worker.
+pub(crate) fn this_program(environment: Vec<(String, Option<String>)>) -> Result<Program> {
+    if !HOOKED.load(Ordering::Relaxed) {
+        return Err(Error::runtime(
+            "this program cannot be its own workers: call worker_hook first in main, or use processes_of",
+        ));
+    }
+    Ok(Program { executable: os::THIS_PROGRAM.into(), environment })
+}
+
 /// How to start a [`Session`].
 pub struct SessionBuilder {
     num_workers: usize,
@@ -97,27 +109,34 @@ impl SessionBuilder {
 
     /// Starts a `ThreadedSession`: each worker is a thread, to which `setup` adds functions.
     pub fn threads(self, setup: Setup) -> Result<Session> {
-        self.start(Launcher::Threads(setup))
+        self.start(Launcher::Threads(setup), None)
     }
 
     /// Starts a `ProcessSession`: each worker is this program, which calls [`worker_hook`].
     pub fn processes(self) -> Result<Session> {
-        if !HOOKED.load(Ordering::Relaxed) {
-            return Err(Error::runtime(
-                "this program cannot be its own workers: call worker_hook first in main, or use processes_of",
-            ));
-        }
-        self.processes_of(os::THIS_PROGRAM)
+        let program = this_program(self.environment.clone())?;
+        self.start(Launcher::Processes(program), None)
     }
 
     /// Starts a `ProcessSession` whose workers are `executable`, such as `meshell`.
     pub fn processes_of(self, executable: impl Into<PathBuf>) -> Result<Session> {
         let program =
             Program { executable: executable.into(), environment: self.environment.clone() };
-        self.start(Launcher::Processes(program))
+        self.start(Launcher::Processes(program), None)
     }
 
-    fn start(self, launcher: Launcher) -> Result<Session> {
+    /// Starts a `SocketSession`, whose workers are shared evenly among the nodes of `cluster`, and
+    /// waits for those to join. Any on this machine are as in [`processes`](Self::processes).
+    pub fn nodes(self, cluster: Cluster) -> Result<Session> {
+        let environment = self.environment.clone();
+        let program = match cluster.has_local_node {
+            true => this_program(environment)?,
+            false => Program { executable: os::THIS_PROGRAM.into(), environment },
+        };
+        self.start(Launcher::Processes(program), Some(cluster))
+    }
+
+    fn start(self, launcher: Launcher, cluster: Option<Cluster>) -> Result<Session> {
         let Self { num_workers, num_groups, interrupt, observer, .. } = self;
         if !(1..=MAX_WORKERS).contains(&num_workers) {
             return Err(Error::value(format!(
@@ -129,7 +148,22 @@ impl SessionBuilder {
                 "num_groups must divide num_workers, and {num_groups} does not divide {num_workers}"
             )));
         }
-        let shared = Shared::create(num_workers, num_groups)?;
-        Ok(Session::new(Arc::new(Controller::start(shared, launcher, interrupt, observer)?)))
+        let spread = cluster.as_ref().map(|cluster| spread(num_workers, cluster)).transpose()?;
+        let shared = Shared::create(num_workers, num_groups, spread)?;
+        let hub = spread.zip(cluster).map(|(spread, cluster)| Hub::open(&shared, spread, cluster));
+        let hub = hub.transpose()?;
+        let crew = Crew::new(shared, launcher, hub);
+        Ok(Session::new(Arc::new(Controller::start(crew, interrupt, observer)?)))
     }
+}
+
+fn spread(num_workers: usize, cluster: &Cluster) -> Result<Spread> {
+    let num_nodes = cluster.num_nodes;
+    if !num_workers.is_multiple_of(num_nodes) {
+        return Err(Error::value(format!(
+            "num_nodes must divide num_workers, and {num_nodes} does not divide {num_workers}"
+        )));
+    }
+    let controller = if cluster.has_local_node { 0 } else { num_nodes };
+    Ok(Spread { per_node: num_workers / num_nodes, controller, here: controller })
 }

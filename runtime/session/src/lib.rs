@@ -1,6 +1,6 @@
 //! Sessions: a controller, its workers, and the collectives between them.
 //!
-//! [`SessionBuilder`] starts workers as threads or processes and returns a
+//! [`SessionBuilder`] starts workers as threads, processes or on a [`Cluster`], and returns a
 //! [`Session`](meshell_api::Session). A [`Setup`] adds functions to each [`Worker`].
 //!
 //! ```
@@ -20,6 +20,7 @@
 #![warn(missing_docs)]
 
 mod builtins;
+mod cluster;
 mod collective;
 mod controller;
 mod launch;
@@ -35,6 +36,7 @@ mod wire;
 mod worker;
 
 pub use builtins::ENGINE;
+pub use cluster::{Cluster, Node, NodeLauncher};
 pub use collective::{Collective, Engine, HostEngine, Job, Members, Party};
 pub use launch::{SessionBuilder, worker_hook};
 pub use observer::{Observer, Waiting};

@@ -1,8 +1,9 @@
 //! Typed messages over a ring. A long message travels in the sender's arena instead.
 
+use crate::cluster::Courier;
 use crate::shared::arena::{Arena, Block};
 use crate::shared::ring::Ring;
-use crate::shared::{Address, Shared};
+use crate::shared::{Address, Owner, Shared};
 use meshell_api::{Error, Result};
 use serde::{Serialize, de::DeserializeOwned};
 use std::collections::VecDeque;
@@ -79,11 +80,20 @@ impl<Kept> Outbox<Kept> {
 }
 
 /// Decodes a frame whose reader has not yet published a position past it.
-pub fn open<Message: DeserializeOwned>(shared: &Shared, frame: &[u8]) -> Result<Message> {
+pub fn open<Message: DeserializeOwned>(
+    shared: &Shared,
+    reader: Owner,
+    frame: &[u8],
+) -> Result<Message> {
     match frame {
         [SPILLED, place @ ..] => {
             let (address, length): (Address, usize) =
                 postcard::from_bytes(place).map_err(garbled)?;
+            if shared.lies_far(address) {
+                let mut bytes = vec![0; length];
+                Courier::new(shared, reader).read(address, &mut bytes)?;
+                return postcard::from_bytes(&bytes).map_err(garbled);
+            }
             // SAFETY: the sender keeps the block as it is until we publish our position.
             postcard::from_bytes(unsafe { shared.bytes(address, length) })
         }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::fs::File;
 use std::io;
+use std::net::{TcpListener, TcpStream};
 use std::os::fd::{AsFd, AsRawFd, FromRawFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
@@ -135,6 +136,22 @@ pub fn futex_wait(word: &AtomicU32, expected: u32, timeout: Option<Duration>) {
 pub fn futex_wake_all(word: &AtomicU32) {
     // SAFETY: the pointer is valid for the length of the call.
     unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAKE, i32::MAX) };
+}
+
+/// Refuses further connections, and wakes a thread that is waiting for one.
+pub fn stop_listening(listener: &TcpListener) {
+    // SAFETY: a call on a descriptor that `listener` keeps open.
+    unsafe { libc::shutdown(listener.as_raw_fd(), libc::SHUT_RDWR) };
+}
+
+/// Breaks the connection if the other machine leaves what was sent unacknowledged for this long.
+pub fn limit_unacknowledged(stream: &TcpStream, limit: Duration) {
+    let millis = limit.as_millis() as libc::c_uint;
+    let (value, size) = (std::ptr::from_ref(&millis).cast(), size_of_val(&millis) as _);
+    // SAFETY: `value` points to `size` bytes. If this fails, the system's own limit applies.
+    unsafe {
+        libc::setsockopt(stream.as_raw_fd(), libc::IPPROTO_TCP, libc::TCP_USER_TIMEOUT, value, size)
+    };
 }
 
 /// Blocks until a child has ended, without reaping it: its id stays safe to signal.

@@ -164,6 +164,8 @@ pub enum Action {
     },
     /// Finished once the work queued on the worker's GPUs is.
     Wait,
+    /// Finished once the worker's node has seen the replacements on the other nodes.
+    Regroup,
     Nothing,
 }
 

@@ -16,6 +16,7 @@ use engine::NcclEngine;
 use meshell_api::{Device, Error, Result, text};
 use meshell_session::{BackEnd, ENGINE, Worker};
 use meshell_tensor::Tensor;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 /// The name that `init_ccl` knows it by.
@@ -41,10 +42,10 @@ impl BackEnd for NcclBackEnd {
     fn start(&self, worker: &Worker, devices: &[usize]) -> Result<Device> {
         let gpus = Driver::started()?.device_count()? as usize;
         let nccl = Nccl::usable()?;
-        let devices = choose_devices(devices, worker.world_size(), gpus)?;
+        let devices = choose_devices(worker, devices, gpus)?;
         check_environment()?;
         sharing::allow(nccl, worker, &devices)?;
-        let device = Device::Cuda(devices[worker.rank()] as u32);
+        let device = Device::Cuda(devices[&worker.rank()] as u32);
         worker.set_engine(Some(NcclEngine::new(nccl, Gpu::get(device)?)))?;
         add_names(worker).map(|()| device)
     }
@@ -67,21 +68,32 @@ fn check_environment() -> Result<()> {
     Err(Error::runtime(format!("{why}; start meshell without that variable")))
 }
 
-/// Each worker's GPU. Without a list, worker i takes GPU i.
-fn choose_devices(given: &[usize], workers: usize, gpus: usize) -> Result<Vec<usize>> {
+/// The GPU of each worker of this node. Without a list, a worker takes that of its local rank.
+fn choose_devices(worker: &Worker, given: &[usize], gpus: usize) -> Result<BTreeMap<usize, usize>> {
+    let beside: Vec<usize> = (0..worker.world_size()).filter(|&it| worker.is_beside(it)).collect();
+    let first_local = worker.local_rank() - (worker.rank() - beside[0]);
+    // A launcher that gives each task a GPU of its own shows it only that one.
+    let is_bound =
+        beside.len() == 1 && gpus == 1 && std::env::var_os("CUDA_VISIBLE_DEVICES").is_some();
+    let first = if is_bound { 0 } else { first_local };
+    let (workers, given) =
+        (first + beside.len(), given.get(beside[0]..beside[0] + beside.len()).unwrap_or_default());
     let there_are = format!("this machine shows {}", text::count(gpus, "GPU"));
     if let Some(missing) = given.iter().find(|&&device| device >= gpus) {
         let known = text::ranges(&(0..gpus).collect::<Vec<_>>());
         return Err(Error::value(format!("there is no cuda:{missing}: {there_are}, cuda:{known}")));
     }
     if given.is_empty() && workers > gpus {
-        let shared: String = (0..workers).map(|rank| format!(", {}", rank % gpus.max(1))).collect();
+        let ranks = 0..worker.world_size();
+        let shared: String = ranks.map(|rank| format!(", {}", rank % gpus.max(1))).collect();
+        let place = if worker.num_nodes() > 1 { " on one machine" } else { "" };
         return Err(Error::value(format!(
-            "the session has {workers} workers and {there_are}; to share, name each worker's \
+            "the session has {workers} workers{place} and {there_are}; to share, name each worker's \
              GPU: init_ccl(\"{NAME}\"{shared})"
         )));
     }
-    Ok(if given.is_empty() { (0..workers).collect() } else { given.to_vec() })
+    let devices = if given.is_empty() { (first..workers).collect() } else { given.to_vec() };
+    Ok(beside.into_iter().zip(devices).collect())
 }
 
 /// Disco also reaches each collective as `runtime.disco.nccl.NAME`.

@@ -7,6 +7,7 @@ use super::library::Nccl;
 use crate::environment;
 use meshell_api::{Error, Result, text};
 use meshell_session::Worker;
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 const HOST: &str = "NCCL_HOSTID";
@@ -26,12 +27,14 @@ pub fn note_use() {
     IS_USED.store(true, Ordering::Relaxed);
 }
 
-/// Prepares this worker for `devices`, if any of them is named twice.
-pub fn allow(nccl: &Nccl, worker: &Worker, devices: &[usize]) -> Result<()> {
+/// Prepares this worker for the `devices` of its node's workers, if any is named twice.
+pub fn allow(nccl: &Nccl, worker: &Worker, devices: &BTreeMap<usize, usize>) -> Result<()> {
     let on = |device: usize| -> Vec<usize> {
-        (0..devices.len()).filter(|&rank| devices[rank] == device).collect()
+        devices.keys().copied().filter(|rank| devices[rank] == device).collect()
     };
-    let Some(&device) = devices.iter().find(|&&device| on(device).len() > 1) else { return Ok(()) };
+    let Some(&device) = devices.values().find(|&&device| on(device).len() > 1) else {
+        return Ok(());
+    };
     let is_allowed = nccl.version_code()? >= SEVERAL_RANKS_SINCE
         && std::env::var_os(SEVERAL_RANKS).is_some_and(|value| value == "1");
     if is_allowed || HAS_OWN_HOST.load(Ordering::Relaxed) {

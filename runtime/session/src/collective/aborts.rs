@@ -10,7 +10,8 @@
 use super::engine::{GRACE, pause};
 use super::flights::Origin;
 use super::meeting::stalled;
-use crate::shared::Post;
+use crate::cluster::Courier;
+use crate::shared::{Owner, read_text, write_text};
 use crate::wire::{Cause, Failure, Stall, at_line};
 use crate::worker::Worker;
 use meshell_api::{Error, ErrorKind, Result};
@@ -31,21 +32,6 @@ pub(super) struct Wreck {
 pub struct Wreckage {
     pub failure: Failure,
     pub spoiled: Vec<Rc<Storage>>,
-}
-
-impl Post {
-    /// It is cut where the room ends.
-    fn set_abort_reason(&self, reason: &str) {
-        let mut bytes = reason.bytes();
-        for word in &self.abort_reason {
-            word.set(u64::from_le_bytes(std::array::from_fn(|_| bytes.next().unwrap_or(0))));
-        }
-    }
-
-    fn abort_reason(&self) -> String {
-        let bytes = self.abort_reason.iter().flat_map(|word| word.get().to_le_bytes());
-        String::from_utf8_lossy(&Vec::from_iter(bytes.take_while(|&byte| byte != 0))).into_owned()
-    }
 }
 
 impl Worker {
@@ -156,17 +142,22 @@ impl Worker {
                 }
                 (None, epoch, _) => {
                     let rank = epoch.unwrap_or_default() as usize % (1 << RANK_BITS);
-                    let reason = self.shared.post(rank).abort_reason();
+                    let reason = read_text(&self.shared.post(rank).abort_reason);
                     let report = format!("{aborted}, because a collective failed on worker {rank}");
                     (Ok(Stall::Aborted(format!("{report}\n  {reason}"))), reason)
                 }
             };
             if announced.is_none() {
-                self.post().set_abort_reason(&reason);
+                write_text(&self.post().abort_reason, &reason);
             }
             let next = ((self.post().epoch.get() >> RANK_BITS) + 1) << RANK_BITS;
             self.post().epoch.set(announced.unwrap_or(next | self.rank() as u64));
             self.shared.board().peer_moved.notify();
+            if announced.is_none() {
+                // The engine's garbage must not overtake the word. This fails only at a shutdown.
+                let courier = Courier::new(&self.shared, Owner::Worker(self.rank()));
+                let _ = courier.compare_words(0..self.world_size());
+            }
             let written = self.flights.flying.take().into_iter().flat_map(|it| it.written);
             self.flights.wreck.replace(Some(Wreck { origin, cause, written: written.collect() }));
         }

@@ -1,10 +1,12 @@
-//! Collectives on one machine: each rank reads what it needs straight from the others' arenas.
+//! Collectives of CPU workers: each rank reads what it needs straight from the others' arenas, or
+//! has it fetched if they are on another node.
 //!
 //! Every element is reduced once, in rank order, or by every rank in that same order. So all
 //! ranks get the same bits, on every run.
 
 use super::Collective;
 use super::meeting::Meeting;
+use crate::cluster::most_of_each;
 use crate::shared::Address;
 use crate::wire::Stream;
 use crate::worker::Worker;
@@ -34,6 +36,11 @@ pub struct Job {
 /// # Safety
 /// `target` is valid for writing `bytes` bytes, and is either the source itself or apart from it.
 pub unsafe fn pull(worker: &Worker, source: Address, target: *mut u8, bytes: usize) -> Result<()> {
+    if bytes > 0 && worker.shared.lies_far(source) {
+        // SAFETY: by the caller's promise.
+        let target = unsafe { std::slice::from_raw_parts_mut(target, bytes) };
+        return worker.courier().read(source, target);
+    }
     let source = worker.shared.pointer(source, bytes).as_ptr();
     if source == target {
         return Ok(());
@@ -51,6 +58,58 @@ pub unsafe fn pull(worker: &Worker, source: Address, target: *mut u8, bytes: usi
     Ok(())
 }
 
+/// Shows the bytes `range` of every member's source, a block at a time, with the block's place in
+/// that range. Those on other nodes are fetched side by side.
+fn for_each_block(
+    worker: &Worker,
+    meeting: &Meeting,
+    range: Range<usize>,
+    mut visit: impl FnMut(&[*const u8], Range<usize>) -> Result<()>,
+) -> Result<()> {
+    let far = || meeting.records().filter(|&(rank, _)| !worker.is_beside(rank));
+    let step = BLOCK_BYTES.min(most_of_each(far().count()));
+    for start in range.clone().step_by(step) {
+        worker.check_interrupt()?;
+        let bytes = step.min(range.end - start);
+        let wanted: Vec<Address> = far().map(|(_, record)| record.src + start as u64).collect();
+        let fetched =
+            if wanted.is_empty() { vec![] } else { worker.courier().read_each(wanted, bytes)? };
+        let mut fetched = fetched.into_iter();
+        let sources = meeting.records().filter_map(|(rank, record)| match worker.is_beside(rank) {
+            true => {
+                Some(worker.shared.pointer(record.src + start as u64, bytes).as_ptr().cast_const())
+            }
+            false => fetched.next(),
+        });
+        visit(&sources.collect::<Vec<_>>(), start - range.start..start - range.start + bytes)?;
+    }
+    Ok(())
+}
+
+/// Copies the bytes `range` of every member's source to `target`, one after another.
+///
+/// # Safety
+/// `target` is valid for writing them all, and apart from them.
+unsafe fn concatenate(
+    worker: &Worker,
+    meeting: &Meeting,
+    range: Range<usize>,
+    target: *mut u8,
+) -> Result<()> {
+    let length = range.len();
+    for_each_block(worker, meeting, range, |sources, block| {
+        for (index, &source) in sources.iter().enumerate() {
+            worker.check_interrupt()?;
+            // SAFETY: both ranges are in bounds, with the same proviso as in `pull`.
+            unsafe {
+                let target = target.add(index * length + block.start);
+                target.copy_from_nonoverlapping(source, block.len());
+            }
+        }
+        Ok(())
+    })
+}
+
 /// Reduces the bytes `range` of every member's source into `target`.
 ///
 /// # Safety
@@ -64,24 +123,14 @@ unsafe fn reduce(
     target: *mut u8,
 ) -> Result<()> {
     let mut wrapped = false;
-    for start in range.clone().step_by(BLOCK_BYTES) {
-        worker.check_interrupt()?;
-        let bytes = BLOCK_BYTES.min(range.end - start);
-        let source =
-            |src: Address| worker.shared.pointer(src + start as u64, bytes).as_ptr().cast_const();
-        let sources: Vec<*const u8> =
-            meeting.records().map(|(_, record)| source(record.src)).collect();
+    for_each_block(worker, meeting, range, |sources, block| {
+        let count = block.len() / dtype.size();
         // SAFETY: the sources are aligned tensors of this size, with the same proviso as in `pull`.
         wrapped |= unsafe {
-            meshell_tensor::reduce_into(
-                op,
-                dtype,
-                &sources,
-                target.add(start - range.start),
-                bytes / dtype.size(),
-            )
+            meshell_tensor::reduce_into(op, dtype, sources, target.add(block.start), count)
         }?;
-    }
+        Ok(())
+    })?;
     if wrapped {
         worker.write(
             Stream::Stderr,
@@ -138,9 +187,7 @@ pub unsafe fn run(worker: &Worker, meeting: &Meeting, job: &Job) -> Result<()> {
     // SAFETY: the plan sized `dst` for this collective, and the members agree on `bytes`.
     unsafe {
         let from_each = |offset: usize, length: usize| {
-            sources().enumerate().try_for_each(|(index, src)| {
-                pull(worker, src + offset as u64, dst.add(index * length), length)
-            })
+            concatenate(worker, meeting, offset..offset + length, dst)
         };
         match job.collective {
             Collective::AllReduce(op) => return allreduce(worker, meeting, job, op),

@@ -4,6 +4,7 @@ use super::record::{Call, Operation, Record};
 use crate::shared::slot::{Mark, Phase};
 use crate::shared::{HISTORY_LENGTH, Shared};
 use crate::wire::{Line, Stall, at_line};
+use crate::worker::Worker;
 use meshell_api::text;
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt::Write;
@@ -135,8 +136,9 @@ impl Survey<'_> {
     }
 }
 
-/// A report of the cycle of waiting workers that `rank` is in, if there is one.
-pub fn deadlock(shared: &Shared, rank: usize) -> Option<String> {
+/// A report of the cycle of waiting workers that `worker` is in, if there is one.
+pub fn deadlock(worker: &Worker) -> Option<String> {
+    let (shared, rank) = (&*worker.shared, worker.rank());
     let mut survey = Survey { shared, seen: BTreeMap::new() };
     let seq = survey.waits(rank).first()?.0.key.seq;
     // For each worker reached, who waits for it, and in which call.
@@ -163,6 +165,12 @@ pub fn deadlock(shared: &Shared, rank: usize) -> Option<String> {
         cycle.insert(waiter, (record, awaited));
         awaited = waiter;
     }
+    // What we saw of other nodes may be old.
+    worker
+        .courier()
+        .compare_words(cycle.keys().copied())
+        .ok()
+        .filter(|&all_answered| all_answered)?;
     // Unchanged since we looked, so at some moment they were all parked at once, for good.
     if !cycle.keys().all(|&member| survey.is_unchanged(member)) {
         return None;

@@ -95,6 +95,8 @@ pub struct Meeting<'a> {
     slot: &'a Slot<RECORD_WORDS>,
     own: Record,
     seats: Vec<Seat<'a>>,
+    /// Some members are on other nodes.
+    is_spread: bool,
     recording: Option<Recording<'a>>,
 }
 
@@ -131,13 +133,21 @@ impl<'a> Meeting<'a> {
         post.collectives_entered.add(1);
         let recording = worker.record(Occupation::Waiting, || call.to_string());
         slot.publish(&own.to_words());
+        let is_spread = members.iter().any(|&member| !worker.is_beside(member));
         let seats = members.iter().enumerate().map(seat).collect();
-        let mut meeting = Self { worker, slot, own, seats, recording };
+        let mut meeting = Self { worker, slot, own, seats, is_spread, recording };
+        meeting.hasten();
         // Only the last to arrive wakes the others.
         if meeting.poll_arrivals()? {
             worker.shared.board().peer_moved.notify();
         }
         Ok(meeting)
+    }
+
+    fn hasten(&self) {
+        if self.is_spread {
+            self.worker.shared.hasten_all();
+        }
     }
 
     /// Whether all have arrived. Fails if one never will.
@@ -215,6 +225,7 @@ impl<'a> Meeting<'a> {
     pub fn advance(&self, phase: Phase) -> Result<()> {
         self.require_all()?;
         self.slot.advance(phase);
+        self.hasten();
         if self.behind(phase).next().is_none() {
             self.worker.shared.board().peer_moved.notify();
         }
@@ -284,6 +295,7 @@ impl Drop for Meeting<'_> {
         let withdrawing = self.slot.mark().phase() != Phase::Done;
         self.slot.vacate();
         if withdrawing {
+            self.hasten();
             self.worker.shared.board().peer_moved.notify();
         }
     }
@@ -325,7 +337,7 @@ pub fn wait(worker: &Worker, mut poll: impl FnMut() -> Result<bool>) -> Result<(
             if worker.has_flights() {
                 worker.watch_engine()?;
             }
-            if let Some(report) = diagnosis::deadlock(&worker.shared, worker.rank()) {
+            if let Some(report) = diagnosis::deadlock(worker) {
                 return Err(stalled(worker, Stall::Deadlock(report)));
             }
             worker.answer_roll_call(roll_call)?;

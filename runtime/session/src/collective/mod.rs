@@ -17,6 +17,7 @@ mod plan;
 mod record;
 
 pub(crate) use agreement::{TIED_BY_MPI, Tie};
+pub(crate) use cpu::pull;
 pub use engine::{Engine, Job, Members};
 pub(crate) use flights::Flights;
 pub use host_engine::{HostEngine, Party};

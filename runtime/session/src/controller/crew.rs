@@ -1,11 +1,12 @@
 //! The workers as threads or processes: starting them, noticing their end, and ending them.
 
 use super::lock;
+use crate::cluster::Hub;
 use crate::collective::diagnosis;
 use crate::launch::{WORKER_FLAG, WORKER_STACK_BYTES};
 use crate::one_sided::waiting::Wait;
 use crate::os;
-use crate::shared::Shared;
+use crate::shared::{Owner, Shared, read_text};
 use crate::wire::Line;
 use crate::worker::{POLL, Setup, serve};
 use meshell_api::{Activity, Error, ErrorKind, Origin, Result, WorkerStatus};
@@ -19,6 +20,8 @@ use std::time::{Duration, Instant};
 
 /// How long workers get to leave by themselves, and then to die.
 const FAREWELL: Duration = Duration::from_millis(250);
+/// The same where the word has to cross a network, and come back.
+const FAR_FAREWELL: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub enum Launcher {
@@ -60,6 +63,8 @@ struct Files {
 pub struct Crew {
     pub shared: Arc<Shared>,
     launcher: Launcher,
+    /// The way to the workers on other machines, if this is the controller's crew and has any.
+    pub hub: Option<Arc<Hub>>,
     members: Mutex<Vec<Option<Member>>>,
     files: Mutex<Files>,
 }
@@ -108,9 +113,22 @@ fn keep_thread(shared: &Arc<Shared>, rank: usize, setup: Setup) -> String {
 }
 
 impl Crew {
-    pub fn new(shared: Arc<Shared>, launcher: Launcher) -> Self {
+    pub fn new(shared: Arc<Shared>, launcher: Launcher, hub: Option<Arc<Hub>>) -> Self {
         let members = Mutex::new((0..shared.num_workers()).map(|_| None).collect());
-        Self { shared, launcher, members, files: Mutex::default() }
+        Self { shared, launcher, hub, members, files: Mutex::default() }
+    }
+
+    pub fn kind(&self) -> &'static str {
+        match (&self.hub, &self.launcher) {
+            (Some(_), _) => "SocketSession",
+            (None, Launcher::Processes(_)) => "ProcessSession",
+            (None, Launcher::Threads(_)) => "ThreadedSession",
+        }
+    }
+
+    /// The hub, if worker `rank` is on another machine.
+    pub fn hub_of(&self, rank: usize) -> Option<&Hub> {
+        self.hub.as_deref().filter(|_| self.shared.is_far(Owner::Worker(rank)))
     }
 
     pub fn has_processes(&self) -> bool {
@@ -140,15 +158,13 @@ impl Crew {
                         )
                     }
                 };
-                lock(&shared_fate).end.get_or_insert(end);
-                shared.post(rank).lost.set(1);
-                shared.board().controller_needed.notify();
-                shared.board().peer_moved.notify();
+                let end = lock(&shared_fate).end.get_or_insert(end).clone();
+                shared.lose(rank..rank + 1, &end);
             });
         match keeper {
             Ok(keeper) => lock(&self.members)[rank] = Some(Member { fate, keeper }),
             Err(error) => {
-                self.shared.post(rank).lost.set(1);
+                self.shared.lose(rank..rank + 1, &format!("could not be started: {error}"));
                 return Err(Error::new(
                     ErrorKind::Os,
                     format!("cannot start worker {rank}: {error}"),
@@ -160,7 +176,9 @@ impl Crew {
 
     /// Ends a process worker at once. `why` continues the words "worker 3".
     pub fn kill(&self, rank: usize, why: &str) {
-        if let Some(member) = &lock(&self.members)[rank] {
+        if let Some(hub) = self.hub_of(rank) {
+            hub.kill(rank, why);
+        } else if let Some(member) = &lock(&self.members)[rank] {
             let mut fate = lock(&member.fate);
             if fate.child.as_mut().is_some_and(|child| child.kill().is_ok()) {
                 fate.end.get_or_insert_with(|| why.to_owned());
@@ -172,6 +190,9 @@ impl Crew {
 
     /// Why a lost worker is gone.
     pub fn end_of(&self, rank: usize) -> String {
+        if self.hub_of(rank).is_some() {
+            return read_text(&self.shared.post(rank).end);
+        }
         let end =
             lock(&self.members)[rank].as_ref().and_then(|member| lock(&member.fate).end.clone());
         end.unwrap_or_else(|| "could not be started".to_owned())
@@ -181,17 +202,16 @@ impl Crew {
     pub fn await_end(&self, ranks: &[usize]) {
         let gone = || ranks.iter().all(|&rank| self.shared.post(rank).is_lost());
         let start = Instant::now();
-        while !gone() && start.elapsed() < FAREWELL {
+        let patience = if self.hub.is_some() { FAR_FAREWELL } else { FAREWELL };
+        while !gone() && start.elapsed() < patience {
             self.shared.board().controller_needed.sleep(Some(POLL), gone);
         }
     }
 
     /// Ends all workers. A thread that is stuck in native code is left to end by itself.
     pub fn dismiss(&self) {
-        let board = self.shared.board();
-        board.closing.set(1);
-        board.command_posted.notify();
-        board.peer_moved.notify();
+        self.shared.close();
+        self.hub.iter().for_each(|hub| hub.close());
         let started: Vec<usize> = lock(&self.members)
             .iter()
             .enumerate()
@@ -233,13 +253,21 @@ impl Crew {
         behind.then(|| Line::unpack(post.running.get()))
     }
 
+    fn is_stopped(&self, rank: usize) -> bool {
+        let post = self.shared.post(rank);
+        match self.hub_of(rank) {
+            Some(_) => post.stopped.get() != 0,
+            None => self.has_processes() && os::is_stopped(post.pid.get() as u32),
+        }
+    }
+
     pub fn status(&self, rank: usize) -> WorkerStatus {
         let post = self.shared.post(rank);
         let pid = post.pid.get() as u32;
         let line = self.busy_with(rank).filter(|_| !post.is_lost());
         let activity = if post.is_lost() {
             Activity::Lost(self.end_of(rank))
-        } else if self.has_processes() && os::is_stopped(pid) {
+        } else if self.is_stopped(rank) {
             Activity::Stopped
         } else if let Some((collective, absent)) = diagnosis::waiting(&self.shared, rank) {
             Activity::Waiting { collective, absent }

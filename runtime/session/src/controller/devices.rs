@@ -95,6 +95,11 @@ impl Driver {
         if by_mpi { ("MPI", "rank") } else { ("NVSHMEM", "PE") }
     }
 
+    /// Whether a restart has to replace every node in order to replace one worker.
+    pub fn restarts_all_nodes(&self) -> bool {
+        self.crew.hub.as_ref().is_some_and(|hub| hub.restarts_all())
+    }
+
     pub fn end_tied_workers(&mut self) {
         let ranks = self.tied_to_lost();
         let (library, member) = self.tying_library();
@@ -103,6 +108,10 @@ impl Driver {
             self.crew.kill(rank, &end);
         }
         self.crew.await_end(&ranks);
+        if self.restarts_all_nodes() && !self.lost_workers().is_empty() {
+            let end = "was replaced because its launcher starts all nodes together";
+            self.crew.hub.iter().for_each(|hub| hub.expel_all(end));
+        }
     }
 }
 

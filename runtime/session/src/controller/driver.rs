@@ -6,8 +6,9 @@ use super::incidents::Incidents;
 use super::lock;
 use super::registers::Registers;
 use super::restart::Definition;
-use super::values::{Staged, decode};
+use super::values::{Staged, copy_out, decode};
 use super::waiting::Watch;
+use crate::cluster::Courier;
 use crate::mailbox::Outbox;
 use crate::observer::Observer;
 use crate::shared::arena::{Arena, Block};
@@ -125,6 +126,7 @@ impl Driver {
         self.unsettled = true;
         self.outbox.post(&self.shared.board().commands, letter, blocks);
         self.shared.board().command_posted.notify();
+        self.shared.hasten_commands();
         Ok(())
     }
 
@@ -144,6 +146,7 @@ impl Driver {
             self.last_seq += 1;
             self.outbox.post(&self.shared.board().commands, letter, vec![]);
             self.shared.board().command_posted.notify();
+            self.shared.hasten_commands();
             self.registers.recycle_from(start);
         }
     }
@@ -225,7 +228,7 @@ impl Driver {
         for answer in self.ask(workers, action, staged.blocks)? {
             // What goes wrong on our side, such as an interrupt, is no worker's own error.
             values.push(match answer {
-                Ok(value) => Ok(decode(&self.shared, value)?),
+                Ok(value) => Ok(decode(&self.shared, value).map_err(|it| self.failed_copy(it))?),
                 Err(error) => Err(error),
             });
         }
@@ -257,8 +260,7 @@ impl Driver {
     ) -> Result<()> {
         match self.peek(register, worker)? {
             Wire::Tensor(held, address) if held.can_copy_to(form) => {
-                // SAFETY: the worker lends the tensor until our next command.
-                copy_bytes(into, unsafe { self.shared.bytes(address, held.nbytes()) })
+                copy_out(&self.shared, address, into).map_err(|error| self.failed_copy(error))
             }
             Wire::Tensor(held, _) => Err(Error::value(format!(
                 "cannot copy the {held} tensor on worker {worker} into {form}; nothing was written"
@@ -280,17 +282,22 @@ impl Driver {
             return Err(Error::runtime(format!("worker {worker} lent no tensor")));
         };
         let bytes = array.bytes();
-        // SAFETY: the worker lent this many bytes, and no worker runs until our next command.
-        let target = unsafe {
-            std::slice::from_raw_parts_mut(
-                self.shared.pointer(address, bytes.len()).as_ptr(),
-                bytes.len(),
-            )
+        let copied = if self.shared.lies_far(address) {
+            Courier::of_controller(&self.shared).write(address, bytes)
+        } else {
+            let target = self.shared.pointer(address, bytes.len()).as_ptr();
+            // SAFETY: the worker lent this many bytes, and no worker runs until our next command.
+            copy_bytes(unsafe { std::slice::from_raw_parts_mut(target, bytes.len()) }, bytes)
         };
-        let copied = copy_bytes(target, bytes);
         // The queue is empty after a wait, so this neither waits nor can be interrupted.
         self.submit(Action::Written { complete: copied.is_ok() }, vec![])?;
-        copied
+        copied.map_err(|error| self.failed_copy(error))
+    }
+
+    /// A node that is lost during a copy is reported like any other loss.
+    fn failed_copy(&mut self, error: Error) -> Error {
+        let loss = (error.kind == ErrorKind::WorkerLost).then(|| self.report_new_losses());
+        loss.and_then(Result::err).unwrap_or(error)
     }
 }
 

@@ -22,8 +22,9 @@ impl Driver {
 
     /// Has the workers stop or skip every call up to command `last`.
     pub fn cancel_through(&self, last: Seq) {
-        self.shared.board().cancelled_through.set(last);
+        self.shared.board().cancelled_through.raise(last);
         self.shared.board().peer_moved.notify();
+        self.shared.hasten_commands();
     }
 
     fn cancel(&mut self) {

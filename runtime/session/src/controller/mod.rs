@@ -6,6 +6,7 @@ mod driver;
 mod incidents;
 mod interrupts;
 mod losses;
+mod nodes;
 mod printing;
 mod registers;
 mod restart;
@@ -14,19 +15,17 @@ mod status;
 mod values;
 mod waiting;
 
-pub use crew::{Launcher, Program};
+pub use crew::{Crew, Launcher, Program};
 
 use crate::observer::Observer;
-use crate::shared::Shared;
 use crate::wire::Form;
-use crew::Crew;
 use driver::Driver;
 use meshell_api::{ArrayView, Callee, DType, Error, Interrupt, Origin, Packed, Register, Result};
 use meshell_api::{SessionInfo, Transport, Value, WorkerStatus};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 /// A panic of ours fails one request; the session stays usable.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -40,16 +39,9 @@ pub struct Controller {
 }
 
 impl Controller {
-    pub fn start(
-        shared: Arc<Shared>,
-        launcher: Launcher,
-        interrupt: Interrupt,
-        observer: Arc<dyn Observer>,
-    ) -> Result<Self> {
-        let (num_workers, num_groups) = (shared.num_workers(), shared.num_groups());
-        let crew = Arc::new(Crew::new(shared, launcher));
-        let kind =
-            if crew.has_processes() { "ProcessSession" } else { "ThreadedSession" }.to_owned();
+    pub fn start(crew: Crew, interrupt: Interrupt, observer: Arc<dyn Observer>) -> Result<Self> {
+        let (num_workers, num_groups) = (crew.shared.num_workers(), crew.shared.num_groups());
+        let (kind, crew) = (crew.kind().to_owned(), Arc::new(crew));
         let dropped = Arc::default();
         let mut driver = Driver::new(crew.clone(), interrupt, observer, Arc::clone(&dropped));
         driver.launch(&(0..num_workers).collect::<Vec<_>>())?;

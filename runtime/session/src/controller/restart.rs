@@ -23,8 +23,25 @@ pub struct Definition {
 impl Driver {
     /// Starts these workers and waits until they are ready.
     pub fn launch(&mut self, ranks: &[usize]) -> Result<()> {
-        ranks.iter().try_for_each(|&rank| self.crew.spawn(rank))?;
+        self.gather_nodes()?;
+        ranks.iter().try_for_each(|&rank| self.spawn(rank))?;
         self.await_ready(ranks)
+    }
+
+    /// Starts worker `rank` on a fresh post, wherever it belongs.
+    fn spawn(&self, rank: usize) -> Result<()> {
+        let failed = |error| {
+            Error::new(ErrorKind::Os, format!("cannot clear worker {rank}'s memory: {error}"))
+        };
+        if let Some(hub) = self.crew.hub_of(rank) {
+            return hub.spawn(rank, self.last_seq).map_err(failed);
+        }
+        let post = self.shared.post(rank);
+        if post.is_lost() {
+            self.shared.reset(rank, self.last_seq).map_err(failed)?;
+        }
+        post.life.add(1);
+        self.crew.spawn(rank)
     }
 
     fn await_ready(&mut self, ranks: &[usize]) -> Result<()> {
@@ -120,17 +137,17 @@ impl Driver {
     }
 
     fn replace(&mut self, lost: &[usize]) -> Result<()> {
+        if !lost.is_empty() {
+            self.gather_nodes()?;
+        }
         for &rank in lost {
             self.incidents.record_loss(rank, self.crew.end_of(rank));
-            let reset = self.shared.reset(rank, self.last_seq);
-            reset.map_err(|error| {
-                Error::new(ErrorKind::Os, format!("cannot clear worker {rank}'s memory: {error}"))
-            })?;
             self.watch.forget(rank);
-            self.crew.spawn(rank)?;
+            self.spawn(rank)?;
         }
         self.await_ready(lost)?;
         if !lost.is_empty() {
+            self.submit(Action::Regroup, vec![])?;
             self.repeat_init_ccl()?;
         }
         for (register, sets) in self.registers.replicas.clone() {

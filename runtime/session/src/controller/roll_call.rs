@@ -68,6 +68,7 @@ impl Driver {
             board.roll_call.add(1);
             board.peer_moved.notify();
             board.command_posted.notify();
+            shared.hasten_commands();
         } else {
             self.end_earliest_waits();
         }

@@ -1,7 +1,8 @@
 //! Values into and out of messages, on the controller's side.
 
-use crate::shared::Shared;
+use crate::cluster::Courier;
 use crate::shared::arena::{Arena, Block};
+use crate::shared::{Address, Shared};
 use crate::wire::{Form, RegisterId, Wire};
 use meshell_api::{Array, Packed, Place, Register, Result, Value};
 use meshell_tensor::{copy_bytes, new_buffer};
@@ -58,6 +59,15 @@ impl Staged {
     }
 }
 
+/// Copies the elements of a tensor in a reply.
+pub fn copy_out(shared: &Shared, address: Address, into: &mut [u8]) -> Result<()> {
+    if shared.lies_far(address) {
+        return Courier::of_controller(shared).read(address, into);
+    }
+    // SAFETY: the worker lends the tensor until the controller moves on.
+    copy_bytes(into, unsafe { shared.bytes(address, into.len()) })
+}
+
 /// Copies a value out of a reply whose sender still keeps its tensors.
 pub fn decode(shared: &Shared, value: Wire) -> Result<Value> {
     let decode_all = |values: Vec<Wire>| {
@@ -81,8 +91,7 @@ pub fn decode(shared: &Shared, value: Wire) -> Result<Value> {
         }
         Wire::Tensor(form, address) => {
             let mut buffer = new_buffer(form.nbytes())?;
-            // SAFETY: the worker lends the tensor until the controller moves on.
-            copy_bytes(buffer.bytes_mut(), unsafe { shared.bytes(address, form.nbytes()) })?;
+            copy_out(shared, address, buffer.bytes_mut())?;
             Value::Tensor(Array::from_buffer(form.dtype, &form.shape, buffer)?)
         }
     })

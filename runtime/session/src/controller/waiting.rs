@@ -7,6 +7,7 @@ use super::roll_call::Standstill;
 use super::values::decode;
 use crate::mailbox;
 use crate::observer::Observer;
+use crate::shared::Owner;
 use crate::shared::event::linger;
 use crate::wire::{Failure, Reply, Seq, Stream, Wire};
 use crate::worker::POLL;
@@ -91,7 +92,7 @@ impl Driver {
             }
             while position < head {
                 position = self.shared.post(rank).replies.read(position, &mut frame);
-                match mailbox::open(&self.shared, &frame) {
+                match mailbox::open(&self.shared, Owner::Controller, &frame) {
                     Ok(reply) => self.hear(rank, reply),
                     Err(_) => self.crew.kill(rank, "was ended because its replies were garbled"),
                 }

@@ -1,4 +1,5 @@
-//! Symmetric memory on one machine: a put writes straight into the peer's arena.
+//! Symmetric memory of CPU workers: a put writes straight into the peer's arena, or has the
+//! peer's node do so. Either way it has arrived when it returns.
 //!
 //! This is the one place where workers write each other's memory. So a worker's part outlives its
 //! own use: it stays allocated until no live worker lists the tensor as held, however slow or
@@ -6,13 +7,15 @@
 //! clears that directory, so a stale address is never used.
 
 use super::OneSided;
-use crate::shared::Post;
+use crate::collective::pull;
 use crate::shared::symmetric::{Listing, MOST_SYMMETRIC};
+use crate::shared::{Address, Post};
 use crate::worker::Worker;
 use meshell_api::{DType, Error, ErrorKind, Result};
 use meshell_tensor::Tensor;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
+use std::slice;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering};
 
 /// Work between two checks for an interrupt.
@@ -67,7 +70,7 @@ impl SharedMemory {
     }
 
     /// Where the first element of `view` lies on worker `pe`.
-    fn locate(&self, worker: &Worker, view: &Tensor, pe: usize) -> Result<*mut u8> {
+    fn locate(&self, worker: &Worker, view: &Tensor, pe: usize) -> Result<Address> {
         let parts = self.parts.borrow();
         let part = parts.iter().find(|part| part.whole.shares_storage(view));
         let part = part.ok_or_else(|| Error::value("this tensor is not symmetric"))?;
@@ -86,7 +89,7 @@ impl SharedMemory {
             )));
         }
         let offset = view.as_ptr().addr() - part.whole.as_ptr().addr();
-        Ok(worker.shared.pointer(address + offset as u64, view.nbytes()).as_ptr())
+        Ok(address + offset as u64)
     }
 }
 
@@ -125,28 +128,30 @@ impl OneSided for SharedMemory {
     }
 
     fn put(&self, worker: &Worker, dst: &Tensor, src: &Tensor, pe: usize) -> Result<()> {
-        let target = self.locate(worker, dst, pe)?;
+        let (target, bytes) = (self.locate(worker, dst, pe)?, dst.nbytes());
         // SAFETY: the peer keeps its part while we hold ours, and the sizes are equal.
-        unsafe { copy(worker, target, src.as_ptr(), dst.nbytes()) }
+        unsafe {
+            if !worker.is_beside(pe) {
+                return worker.courier().write(target, slice::from_raw_parts(src.as_ptr(), bytes));
+            }
+            copy(worker, worker.shared.pointer(target, bytes).as_ptr(), src.as_ptr(), bytes)
+        }
     }
 
     fn get(&self, worker: &Worker, dst: &Tensor, src: &Tensor, pe: usize) -> Result<()> {
         let source = self.locate(worker, src, pe)?;
         // SAFETY: as in `put`.
-        unsafe { copy(worker, dst.as_mut_ptr()?, source, src.nbytes()) }
+        unsafe { pull(worker, source, dst.as_mut_ptr()?, src.nbytes()) }
     }
 
     fn signal(&self, worker: &Worker, flag: &Tensor, bits: u64, pe: usize) -> Result<()> {
         let target = self.locate(worker, flag, pe)?;
-        // SAFETY: the peer keeps its part while we hold ours, and elements are aligned.
-        unsafe {
-            match flag.dtype().size() {
-                1 => AtomicU8::from_ptr(target).store(bits as u8, Ordering::Release),
-                2 => AtomicU16::from_ptr(target.cast()).store(bits as u16, Ordering::Release),
-                4 => AtomicU32::from_ptr(target.cast()).store(bits as u32, Ordering::Release),
-                _ => AtomicU64::from_ptr(target.cast()).store(bits, Ordering::Release),
-            }
+        let bytes = &bits.to_le_bytes()[..flag.dtype().size()];
+        if !worker.is_beside(pe) {
+            return worker.courier().write(target, bytes);
         }
+        // SAFETY: the peer keeps its part while we hold ours.
+        unsafe { worker.shared.store(target, bytes) };
         worker.shared.board().peer_moved.notify();
         Ok(())
     }

@@ -91,6 +91,7 @@ impl Worker {
             // A kernel may send signals too.
             self.one_sided.quiet(self)?;
             self.wait_for_devices()?;
+            self.catch_up_with_nodes()?;
             self.give_answer(roll_call);
         }
         Ok(is_new)
@@ -109,6 +110,7 @@ impl Worker {
     fn give_answer(&self, roll_call: u64) {
         self.post().answered.set(roll_call);
         self.shared.board().controller_needed.notify();
+        self.shared.hasten_commands();
     }
 }
 

@@ -233,7 +233,7 @@ mod tests {
         fn blocks_are_aligned_zeroed_and_disjoint(
             steps in prop::collection::vec((0..4 * PAGE, 0..12u32, any::<bool>()), 1..200)
         ) {
-            let shared = Shared::create(1, 1).unwrap();
+            let shared = Shared::create(1, 1, None).unwrap();
             let arena = Arena::new(&shared, Owner::Worker(0));
             let mut live: Vec<(Block, u8)> = vec![];
             for (step, (length, shift, frees)) in steps.into_iter().enumerate() {

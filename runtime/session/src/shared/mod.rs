@@ -8,18 +8,23 @@
 pub mod arena;
 mod atomics;
 pub mod event;
+pub mod mirror;
 pub mod ring;
 pub mod slot;
+pub mod spread;
 pub mod symmetric;
 
 use crate::os::{self, Mapping};
-use atomics::{AtomicU64, Ordering};
+use atomics::{AtomicU32, AtomicU64, Ordering};
 use event::Event;
 use meshell_api::{Device, Error, ErrorKind, Result};
 use ring::{Counter, Ring};
 use slot::Slot;
+use spread::Spread;
 use std::fs::File;
+use std::ops::Range;
 use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU8, AtomicU16};
 use std::sync::{Arc, Mutex, Once, PoisonError, Weak};
 use symmetric::{Directory, Listing};
 
@@ -35,9 +40,12 @@ pub const HISTORY_LENGTH: usize = 4;
 pub const PAGE: usize = 64 << 10;
 
 /// Changes with anything that two builds must agree on to share this memory.
-const LAYOUT_VERSION: u64 = u64::from_be_bytes(*b"meshell2");
+const LAYOUT_VERSION: u64 = u64::from_be_bytes(*b"meshell3");
 /// An eighth of the usual address space, so that several large sessions fit.
 const MOST_MAPPED: usize = 1 << 44;
+
+/// An arena's size if the nodes' memory is unknown: more than one worker is likely to have.
+const FAR_ARENA_BYTES: usize = 1 << 40;
 
 /// An offset into the shared file.
 pub type Address = u64;
@@ -58,6 +66,27 @@ impl Word {
     pub fn add(&self, change: i64) {
         self.set(self.get().wrapping_add_signed(change));
     }
+
+    /// For a word that only grows, and so may have several writers.
+    pub fn raise(&self, value: u64) {
+        self.0.fetch_max(value, Ordering::AcqRel);
+    }
+}
+
+/// Room for a short text.
+pub type Text = [Word; 64];
+
+/// The text is cut where the room ends.
+pub fn write_text(words: &[Word], text: &str) {
+    let mut bytes = text.bytes();
+    for word in words {
+        word.set(u64::from_le_bytes(std::array::from_fn(|_| bytes.next().unwrap_or(0))));
+    }
+}
+
+pub fn read_text(words: &[Word]) -> String {
+    let bytes = words.iter().flat_map(|word| word.get().to_le_bytes());
+    String::from_utf8_lossy(&Vec::from_iter(bytes.take_while(|&byte| byte != 0))).into_owned()
 }
 
 /// The bytes of one arena.
@@ -78,6 +107,10 @@ pub struct Board {
     num_workers: Word,
     num_groups: Word,
     arena_bytes: Word,
+    /// The fields of the [`Spread`], or zeros.
+    spread: [Word; 3],
+    pub first_local_rank: Word,
+    /// The process that made this file: on a node, the node's.
     pub controller_pid: Word,
     /// Not zero once the workers are to leave.
     pub closing: Word,
@@ -97,13 +130,20 @@ pub struct Board {
     pub commands: Ring<COMMAND_WORDS>,
 }
 
-/// What one worker shows the others. It writes all but `lost` and `replies_read`.
+/// What one worker shows the others. It writes all but `lost`, `end`, `life`, `stopped` and
+/// `replies_read`.
 #[repr(C)]
 pub struct Post {
     /// Not zero once the worker is ready.
     pub pid: Word,
     /// Not zero once its process has ended.
     pub lost: Word,
+    /// Counts the workers that have had this post, in a session over several machines.
+    pub life: Word,
+    /// Not zero while its node sees that a signal has stopped it.
+    pub stopped: Word,
+    /// Why it is lost, for a controller on another machine.
+    pub end: Text,
     /// The last command that it has finished.
     pub finished: Counter,
     pub commands_read: Counter,
@@ -122,7 +162,7 @@ pub struct Post {
     /// Not zero while a library ties it to the others, so that it cannot be replaced alone.
     pub tied: Word,
     /// The text that says why it last began an abort.
-    pub abort_reason: [Word; 64],
+    pub abort_reason: Text,
     pub collectives_entered: Word,
     pub history: [[Word; 3]; HISTORY_LENGTH],
     /// Two, because a worker can send and receive at once.
@@ -163,6 +203,7 @@ pub struct Shared {
     mapping: Mapping,
     num_workers: usize,
     arena_bytes: usize,
+    spread: Option<Spread>,
 }
 
 fn control_bytes(num_workers: usize) -> usize {
@@ -170,25 +211,41 @@ fn control_bytes(num_workers: usize) -> usize {
 }
 
 impl Shared {
-    pub fn create(num_workers: usize, num_groups: usize) -> Result<Arc<Self>> {
+    pub fn create(
+        num_workers: usize,
+        num_groups: usize,
+        spread: Option<Spread>,
+    ) -> Result<Arc<Self>> {
         let arenas = num_workers + 1;
         // Twice the machine's memory leaves room for holes. Where address space is limited,
         // smaller arenas are better than no session.
-        let mut arena_bytes =
-            (2 * os::physical_memory()).min(MOST_MAPPED / arenas).next_power_of_two();
-        let mapping = loop {
-            match Mapping::create(control_bytes(num_workers) + arenas * arena_bytes) {
-                Ok(mapping) => break mapping,
+        let wanted = (2 * os::physical_memory()).max(spread.map_or(0, |_| FAR_ARENA_BYTES));
+        let mut arena_bytes = wanted.min(MOST_MAPPED / arenas).next_power_of_two();
+        loop {
+            match Self::lay_out(num_workers, num_groups, arena_bytes, spread) {
                 Err(_) if arena_bytes > 16 << 20 => arena_bytes /= 2,
-                Err(error) => {
-                    let message = format!("cannot set up the session's shared memory: {error}");
-                    return Err(Error::new(ErrorKind::Os, message));
-                }
+                outcome => return outcome,
             }
-        };
-        let shared = Self { mapping, num_workers, arena_bytes };
-        let board = shared.board();
+        }
+    }
 
+    /// A node passes the size that its controller chose.
+    pub fn lay_out(
+        num_workers: usize,
+        num_groups: usize,
+        arena_bytes: usize,
+        spread: Option<Spread>,
+    ) -> Result<Arc<Self>> {
+        let rest = (num_workers + 1) * arena_bytes + spread.map_or(0, Spread::extra_bytes);
+        let mapping = Mapping::create(control_bytes(num_workers) + rest).map_err(|error| {
+            Error::new(ErrorKind::Os, format!("cannot set up the session's shared memory: {error}"))
+        })?;
+        let shared = Self { mapping, num_workers, arena_bytes, spread };
+        let board = shared.board();
+        if let Some(Spread { per_node, controller, here }) = spread {
+            let values = [per_node, controller, here];
+            board.spread.iter().zip(values).for_each(|(word, value)| word.set(value as u64));
+        }
         board.num_workers.set(num_workers as u64);
         board.num_groups.set(num_groups as u64);
         board.arena_bytes.set(arena_bytes as u64);
@@ -203,14 +260,25 @@ impl Shared {
             || Error::runtime("a worker can only be started by a session of the same version");
         let mapping =
             Mapping::open(file).ok().filter(|mapping| mapping.len() >= size_of::<Board>());
-        let mut shared =
-            Self { mapping: mapping.ok_or_else(foreign)?, num_workers: 0, arena_bytes: 0 };
+        let mut shared = Self {
+            mapping: mapping.ok_or_else(foreign)?,
+            num_workers: 0,
+            arena_bytes: 0,
+            spread: None,
+        };
         if shared.board().version.get() != LAYOUT_VERSION {
             return Err(foreign());
         }
         shared.num_workers = shared.board().num_workers.get() as usize;
         shared.arena_bytes = shared.board().arena_bytes.get() as usize;
+        let [per_node, controller, here] =
+            shared.board().spread.each_ref().map(|it| it.get() as usize);
+        shared.spread = (per_node > 0).then_some(Spread { per_node, controller, here });
         Ok(shared.enrol())
+    }
+
+    pub fn arena_bytes(&self) -> usize {
+        self.arena_bytes
     }
 
     pub fn file(&self) -> &File {
@@ -269,13 +337,35 @@ impl Shared {
         unsafe { std::slice::from_raw_parts(self.pointer(address, length).as_ptr(), length) }
     }
 
+    /// Copies `bytes` to `address`. One aligned integer is stored in one piece, as a flag must be.
+    ///
+    /// # Safety
+    /// Their owner has lent the bytes at `address` for writing, and `bytes` lie elsewhere.
+    pub unsafe fn store(&self, address: Address, bytes: &[u8]) {
+        let target = self.pointer(address, bytes.len()).as_ptr();
+        let is_aligned = target.addr().is_multiple_of(bytes.len());
+        // SAFETY: in bounds by `pointer`, ours by the caller's promise, and aligned where it matters.
+        unsafe {
+            match *bytes {
+                [a] => AtomicU8::from_ptr(target).store(a, Ordering::Release),
+                [a, b] if is_aligned => AtomicU16::from_ptr(target.cast())
+                    .store(u16::from_ne_bytes([a, b]), Ordering::Release),
+                [a, b, c, d] if is_aligned => AtomicU32::from_ptr(target.cast())
+                    .store(u32::from_ne_bytes([a, b, c, d]), Ordering::Release),
+                [a, b, c, d, e, f, g, h] if is_aligned => AtomicU64::from_ptr(target.cast())
+                    .store(u64::from_ne_bytes([a, b, c, d, e, f, g, h]), Ordering::Release),
+                _ => target.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()),
+            }
+        }
+    }
+
     /// The inverse of [`Self::pointer`]; `None` for private memory.
     pub fn address(&self, pointer: *const u8) -> Option<Address> {
         let offset = pointer.addr().checked_sub(self.mapping.base().addr().get())?;
         (offset < self.mapping.len()).then_some(offset as Address)
     }
 
-    fn arena_start(&self, owner: Owner) -> usize {
+    pub fn arena_start(&self, owner: Owner) -> usize {
         let index = match owner {
             Owner::Worker(worker) => worker,
             Owner::Controller => self.num_workers,
@@ -328,6 +418,24 @@ impl Shared {
             .collect()
     }
 
+    /// Marks workers as lost, unless they are already. `end` continues the words "worker 3".
+    pub fn lose(&self, ranks: Range<usize>, end: &str) {
+        for post in self.posts()[ranks].iter().filter(|post| !post.is_lost()) {
+            write_text(&post.end, end);
+            post.lost.set(1);
+        }
+        self.board().controller_needed.notify();
+        self.board().peer_moved.notify();
+        self.hasten_all();
+    }
+
+    /// Tells this machine's workers to leave.
+    pub fn close(&self) {
+        self.board().closing.set(1);
+        self.board().command_posted.notify();
+        self.board().peer_moved.notify();
+    }
+
     /// Gives a worker's memory back to the system. Nothing may use it any more.
     pub fn release(&self, worker: usize) -> std::io::Result<()> {
         let account = &self.post(worker).account;
@@ -344,6 +452,9 @@ impl Shared {
         let post = self.post(worker);
         post.slots.iter().for_each(Slot::vacate);
         post.wait.vacate();
+        if let Some(spread) = self.spread.filter(|_| !self.is_far(Owner::Worker(worker))) {
+            self.hatch(spread.desk_of(Owner::Worker(worker))).desk.errand.vacate();
+        }
         post.symmetric.listings().iter().for_each(Listing::vacate);
         post.finished.set(finished);
         post.commands_read.set(self.board().commands.head());
@@ -351,7 +462,8 @@ impl Shared {
         post.replies_read.set(post.replies.head());
         // Its GPU stays, since no `init_ccl` is repeated if NVSHMEM chose it.
         [&post.device_bytes, &post.device_work].iter().for_each(|word| word.set(0));
-        for word in [&post.pid, &post.running, &post.collectives_entered, &post.lost] {
+        for word in [&post.pid, &post.stopped, &post.running, &post.collectives_entered, &post.lost]
+        {
             word.set(0);
         }
         Ok(())

@@ -75,7 +75,7 @@ impl<const WORDS: usize> Ring<WORDS> {
         end
     }
 
-    fn word(&self, position: u64) -> &AtomicU64 {
+    pub fn word(&self, position: u64) -> &AtomicU64 {
         &self.words[(position % WORDS as u64) as usize]
     }
 }

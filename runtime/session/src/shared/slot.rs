@@ -26,6 +26,19 @@ pub struct Mark(u64);
 const PHASE_BITS: u32 = 3;
 
 impl Mark {
+    pub fn to_word(self) -> u64 {
+        self.0
+    }
+
+    pub fn from_word(word: u64) -> Self {
+        Self(word)
+    }
+
+    /// The mark of this use before its record was published.
+    pub fn vacant(self) -> Self {
+        Self(self.ticket() << PHASE_BITS)
+    }
+
     /// Differs for each use of the slot.
     pub fn ticket(self) -> u64 {
         self.0 >> PHASE_BITS

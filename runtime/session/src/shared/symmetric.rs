@@ -46,6 +46,14 @@ impl Directory {
         &self.listings[..self.used.get() as usize]
     }
 
+    /// The words in use, each before those that it vouches for.
+    pub(super) fn words(&self) -> impl Iterator<Item = &Word> {
+        // Counted only once `used` has been looked at.
+        let listings = std::iter::once_with(|| self.listings()).flatten();
+        let words = listings.flat_map(|it| [&it.state, &it.address, &it.bytes]);
+        std::iter::once(&self.used).chain(words)
+    }
+
     /// Lists tensor `id`, which is not zero, as held. Returns its place, or `None` if all are taken.
     pub fn add(&self, id: u64, address: Address, bytes: usize) -> Option<usize> {
         let place = self.listings.iter().position(|listing| listing.state.get() == 0)?;

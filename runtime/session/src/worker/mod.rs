@@ -139,7 +139,8 @@ impl Worker {
 
     /// Whether it is a thread of the controller's process.
     pub fn is_thread(&self) -> bool {
-        self.shared.board().controller_pid.get() == u64::from(std::process::id())
+        self.shared.spread().is_none()
+            && self.shared.board().controller_pid.get() == u64::from(std::process::id())
     }
 
     /// Adds a native global function that takes up to `most_args` arguments.

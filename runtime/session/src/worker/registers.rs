@@ -112,6 +112,11 @@ impl Registers {
             Wire::Function(name) => Local::Function(name.clone()),
             Wire::Tuple(items) => Local::Tuple(self.decode_all(worker, items)?),
             Wire::Register(register) => self.get(*register).map_err(Trouble::Inherited)?,
+            Wire::Tensor(form, address) if worker.shared.lies_far(*address) => {
+                let tensor = Tensor::empty(form.dtype, &form.shape)?;
+                tensor.with_bytes_mut(|bytes| worker.courier().read(*address, bytes))??;
+                Local::Tensor(tensor)
+            }
             Wire::Tensor(form, address) => {
                 // SAFETY: the controller keeps a command's tensors until all have finished it.
                 let bytes = unsafe { worker.shared.bytes(*address, form.nbytes()) };

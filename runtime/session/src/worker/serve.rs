@@ -70,6 +70,8 @@ impl Server<'_> {
         post.running.set(Line::TIDYING.pack());
         post.pid.set(std::process::id().into());
         board.controller_needed.notify();
+        worker.shared.hasten_all();
+        let is_far = worker.shared.is_far(Owner::Controller);
         let mut frame = vec![];
         loop {
             let position = post.commands_read.get();
@@ -86,7 +88,8 @@ impl Server<'_> {
                 return Ok(());
             }
             let next = board.commands.read(position, &mut frame);
-            let command: Command = mailbox::open(&worker.shared, &frame)?;
+            let command: Command =
+                mailbox::open(&worker.shared, Owner::Worker(worker.rank), &frame)?;
             let seq = command.seq;
             post.running.set(command.line.pack());
             self.execute(command);
@@ -98,6 +101,9 @@ impl Server<'_> {
             std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
             if seq >= board.awaited.get() {
                 board.controller_needed.notify();
+            }
+            if is_far && board.commands.head() == next {
+                worker.shared.hasten_commands();
             }
         }
     }
@@ -149,6 +155,10 @@ impl Server<'_> {
             }
             Action::Written { complete } => {
                 loan.into_iter().for_each(|loan| self.end_loan(loan, complete))
+            }
+            Action::Regroup => {
+                // This fails only at an interrupt, which fails the restart too.
+                let _ = worker.catch_up_with_nodes();
             }
             Action::Define { .. }
             | Action::Repeat { .. }
