@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use jupyter_protocol::{ConnectionInfo, Transport};
+use meshell_shell::Language;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -68,6 +69,7 @@ impl Sockets {
 
 /// What the kernel's threads share.
 pub struct Channels {
+    pub language: Language,
     pub inbox: Inbox,
     pub iopub: Arc<IoPub>,
     pub stdin: Stdin,
@@ -84,9 +86,10 @@ struct Shutdown {
 }
 
 impl Channels {
-    pub fn new(key: &str) -> Self {
+    pub fn new(key: &str, language: Language) -> Self {
         let wire = Arc::new(Wire::new(key));
         Self {
+            language,
             inbox: Inbox::default(),
             iopub: Arc::new(IoPub::new(wire.clone())),
             stdin: Stdin::new(wire.clone()),
@@ -112,7 +115,7 @@ impl Channels {
     /// The reply to a request that needs no shell, on whichever channel it came.
     pub fn answer_anywhere(&self, request: &Request) -> Result<Value, String> {
         match request.kind.as_str() {
-            "kernel_info_request" => Ok(content::kernel_info()),
+            "kernel_info_request" => Ok(content::kernel_info(self.language)),
             "shutdown_request" => {
                 let restart = request.content().is_ok_and(|shutdown: Shutdown| shutdown.restart);
                 let reply = json!({ "status": "ok", "restart": restart });

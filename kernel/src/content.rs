@@ -1,14 +1,14 @@
 //! The shell's data as the content of messages.
 
 pub use meshell_shell::notebook::{display_json as display, error_json as error};
-use meshell_shell::{CandidateKind, Completeness, Completions, ErrorReport};
+use meshell_shell::{CandidateKind, Completeness, Completions, ErrorReport, Language};
 use serde_json::{Value, json};
 
 use crate::wire::PROTOCOL_VERSION;
 
-pub fn kernel_info() -> Value {
+pub fn kernel_info(language: Language) -> Value {
     let version = env!("CARGO_PKG_VERSION");
-    json!({
+    let mut info = json!({
         "status": "ok",
         "protocol_version": PROTOCOL_VERSION,
         "implementation": "meshell",
@@ -26,7 +26,18 @@ pub fn kernel_info() -> Value {
             "codemirror_mode": { "name": "ipython", "version": 3 },
             "nbconvert_exporter": "python",
         },
-    })
+    });
+    if language == Language::Rust {
+        info["language_info"] = json!({
+            "name": "rust",
+            "version": "2024",
+            "mimetype": "text/rust",
+            "file_extension": ".rs",
+            "pygments_lexer": "rust",
+            "codemirror_mode": "rust",
+        });
+    }
+    info
 }
 
 /// An error that has no place in the user's code.
@@ -76,8 +87,8 @@ pub fn completions(code: &str, cursor: usize, completions: &Completions) -> Valu
     })
 }
 
-pub fn completeness(code: &str) -> Value {
-    match meshell_shell::completeness(code) {
+pub fn completeness(language: Language, code: &str) -> Value {
+    match language.completeness(code) {
         Completeness::Complete => json!({ "status": "complete" }),
         Completeness::Incomplete { indent } => json!({ "status": "incomplete", "indent": indent }),
         Completeness::Invalid => json!({ "status": "invalid" }),

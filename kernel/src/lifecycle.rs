@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use std::{env, fs, io, thread};
 
 use jupyter_protocol::ConnectionInfo;
+use meshell_shell::Language;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
@@ -23,13 +24,13 @@ const INSISTENCE: Duration = Duration::from_millis(100);
 const PARENT_CHECK: Duration = Duration::from_millis(500);
 
 /// Serves until the kernel is to end. The process must then exit.
-pub fn run(connection_file: &Path) -> Result<(), String> {
+pub fn run(connection_file: &Path, language: Language) -> Result<(), String> {
     let failed = |error: io::Error| format!("cannot start the kernel: {error}");
     let signals = Signals::new([SIGINT, SIGTERM, SIGHUP]).map_err(failed)?;
     let info = read_connection(connection_file)
         .map_err(|problem| format!("cannot use {}: {problem}", connection_file.display()))?;
     let sockets = Sockets::bind(&info)?;
-    let channels = Arc::new(Channels::new(&info.key));
+    let channels = Arc::new(Channels::new(&info.key, language));
     sockets.serve(&channels).map_err(failed)?;
     watch_signals(signals, channels.clone()).map_err(failed)?;
     watch_parent(channels.clone()).map_err(failed)?;

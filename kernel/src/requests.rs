@@ -45,7 +45,8 @@ pub fn serve(channels: &Arc<Channels>) -> io::Result<()> {
     let timer = outputs.clone();
     crate::spawn("outputs", move || timer.send_when_due())?;
     with_stack(|| {
-        let shell = Shell::new(outputs.clone());
+        let mut shell = Shell::new(outputs.clone());
+        shell.set_language(channels.language);
         let mut server = Server { channels, outputs, shell, history: vec![] };
         while let Some(job) = channels.inbox.next(server.shell.interrupter()) {
             server.perform(job);
@@ -102,7 +103,9 @@ impl Server<'_> {
                 reply["found"] = help.is_some().into();
                 with_status(reply, "ok")
             }
-            "is_complete_request" => content::completeness(&request.content::<Code>()?.code),
+            "is_complete_request" => {
+                content::completeness(self.shell.language(), &request.content::<Code>()?.code)
+            }
             "history_request" => history::answer(&self.history, &request.content()?),
             "comm_info_request" => json!({ "status": "ok", "comms": {} }),
             // There are no comm targets, and the protocol wants a comm without one closed at once.

@@ -23,6 +23,8 @@ pub fn repository(path: &str) -> PathBuf {
 pub fn meshell(arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_meshell"));
     command.args(arguments).env("MESHELL_HISTORY", "").env("TERM", "xterm").env_remove("NO_COLOR");
+    // An unoptimised rust-analyzer takes a minute over the standard library.
+    command.env("RUST_SRC_PATH", "");
     command
 }
 

@@ -20,6 +20,7 @@ mod gpu;
 mod help;
 mod host;
 mod html;
+mod language;
 mod magics;
 mod models;
 pub mod notebook;
@@ -42,10 +43,12 @@ pub use capture::Capture;
 pub use complete::{Candidate, CandidateKind, Completions};
 pub use console::Console;
 pub use disco::worker_hook;
+pub use language::Language;
 pub use meshell_lang::CountingAllocator;
 pub use output::{
     Block, Column, ErrorReport, Frame, Frontend, Input, Look, Output, Picture, Role, Status,
     Stream, Table, Text, View,
 };
+pub use rust::enable_rust_cells;
 pub use shell::{CellKind, Interrupter, Outcome, Shell, with_stack};
 pub use source::{Completeness, completeness, decode, highlight};

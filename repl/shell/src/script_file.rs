@@ -1,7 +1,7 @@
 //! What running a file needs besides its text: `sys.argv`, `__file__` and `sys.path`.
 
 use crate::source::paste;
-use crate::{cells, magics, notebook};
+use crate::{Language, cells, magics, notebook};
 use meshell_lang::limits::MAX_SOURCE_BYTES;
 use meshell_lang::prelude::*;
 use std::fs::File;
@@ -31,7 +31,9 @@ pub fn run(interp: &Interp, path: &Path, arguments: &[String]) -> Result<Value> 
     }
     let Some(text) = script else { return notebook::run(interp, path).map(|()| Value::None) };
     let source = cells::remember(interp, &name, &paste::script(&text));
-    magics::run_source(interp, &source).map(|_| Value::None)
+    let is_rust = path.extension().is_some_and(|extension| extension == "rs");
+    let language = if is_rust { Language::Rust } else { Language::Script };
+    magics::run_in(interp, language, &source).map(|_| Value::None)
 }
 
 fn read(path: &Path) -> Result<String> {

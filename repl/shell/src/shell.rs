@@ -4,8 +4,8 @@ use crate::host::ShellHost;
 use crate::panics::contain;
 use crate::sitting::Sitting;
 use crate::source::paste;
-use crate::{Completions, Console, ErrorReport, Frontend, Output, Stream, View};
-use crate::{bindings, cells, complete, disco, help, magics, script_file, traceback, views};
+use crate::{Completions, Console, ErrorReport, Frontend, Language, Output, Stream, View};
+use crate::{bindings, cells, complete, disco, help, magics, rust, script_file, traceback, views};
 use meshell_api::{Interrupt, text};
 use meshell_lang::prelude::*;
 use std::path::Path;
@@ -70,6 +70,7 @@ pub struct Shell {
     console: Console,
     sitting: Arc<Sitting>,
     interrupt: Interrupt,
+    language: Language,
     cell_count: usize,
     unnumbered_count: usize,
 }
@@ -88,7 +89,18 @@ impl Shell {
         crate::gpu::install_at_prompt(&interp, console.clone(), interrupt.clone());
         bindings::install(&interp);
         help::install(&interp, console.clone());
-        Self { interp, console, sitting, interrupt, cell_count: 0, unnumbered_count: 0 }
+        let language = Language::default();
+        Self { interp, console, sitting, interrupt, language, cell_count: 0, unnumbered_count: 0 }
+    }
+
+    /// The language of cells that do not name one.
+    pub fn language(&self) -> Language {
+        self.language
+    }
+
+    /// Sets that language. Both keep their variables.
+    pub fn set_language(&mut self, language: Language) {
+        self.language = language;
     }
 
     /// How many cells have run. Messages call the latest `<cell N>`, with this number.
@@ -149,7 +161,7 @@ impl Shell {
     fn run_named(&self, name: &str, text: &str, kind: CellKind) -> Outcome {
         let source = cells::remember(&self.interp, &format!("<{name}>"), text);
         let body = |interp: &Interp| {
-            let value = magics::run_source(interp, &source)?;
+            let value = magics::run_in(interp, self.language, &source)?;
             if !value.is_none() && kind != CellKind::Silent {
                 // A failed call is reported as an error, not shown as a value that holds one.
                 disco::settle(interp)?;
@@ -159,7 +171,7 @@ impl Shell {
             Ok(())
         };
         match kind {
-            CellKind::Numbered => self.run(text, body),
+            CellKind::Numbered => self.run(&magics::as_script_cell(self.language, text), body),
             CellKind::Unnumbered | CellKind::Silent => self.conclude(self.guarded(body)),
         }
     }
@@ -170,8 +182,14 @@ impl Shell {
         self.sitting.last()
     }
 
-    /// Runs `source` as a script called `name`, such as `<stdin>`. No value is shown.
+    /// Runs `source` as a script called `name`, such as `<stdin>`. No value is shown, except in
+    /// Rust, where an expression without a semicolon asks for that, and ends a cell.
     pub fn run_script(&mut self, name: &str, source: &str) -> Outcome {
+        if self.language == Language::Rust {
+            let source = paste::normalize(source);
+            let mut outcomes = rust::syntax::cells(&source).into_iter().map(|it| self.run_cell(it));
+            return outcomes.find(|outcome| *outcome != Outcome::Done).unwrap_or(Outcome::Done);
+        }
         let source = cells::remember(&self.interp, name, &paste::script(source));
         // Replayed as a cell, it would show its last value.
         let as_cell = format!("{}\npass", source.text().trim_end());
@@ -307,19 +325,32 @@ impl Shell {
     /// The ways to finish what precedes the byte offset `cursor`.
     pub fn complete(&mut self, source: &str, cursor: usize) -> Completions {
         let cursor = source.floor_char_boundary(cursor);
-        let completions = self.guarded(|interp| Ok(complete::at_end(interp, &source[..cursor])));
+        let text = &source[..cursor];
+        let completions = self.guarded(|interp| {
+            Ok(match self.language.rust_start(text) {
+                Some(start) => rust::complete(interp, text, start),
+                None => complete::at_end(interp, text),
+            })
+        });
         completions.unwrap_or(Completions { start: cursor, candidates: vec![] })
     }
 
     /// Help on the name at the byte offset `cursor`, or on the call around it.
     pub fn inspect(&mut self, source: &str, cursor: usize) -> Option<View> {
         let cursor = source.floor_char_boundary(cursor);
-        self.guarded(|interp| Ok(help::at_cursor(interp, source, cursor))).ok()?
+        let help = self.guarded(|interp| {
+            Ok(match self.language.rust_start(source).filter(|start| *start <= cursor) {
+                Some(start) => rust::describe(interp, &source[start..], cursor - start),
+                None => help::at_cursor(interp, source, cursor),
+            })
+        });
+        help.ok()?
     }
 }
 
 impl Drop for Shell {
     fn drop(&mut self) {
+        rust::shutdown(&self.interp);
         disco::shutdown(&self.interp);
     }
 }

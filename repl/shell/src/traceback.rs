@@ -35,7 +35,9 @@ pub fn report(interp: &Interp, exception: &Exception) -> ErrorReport {
 
 fn without_causes(interp: &Interp, exception: &Exception) -> ErrorReport {
     let mut frames = frames(&exception.traceback());
+    let in_rust = crate::rust::diagnostics::frames(exception);
     if let Some(origin) = errors::facts(exception).and_then(|error| error.origin.clone())
+        && in_rust.is_empty()
         && !frames.iter().any(|f| *f.file == *origin.file && f.line == origin.line as usize)
         && let Some(code) = cells::line_at(interp, &origin)
     {
@@ -44,6 +46,7 @@ fn without_causes(interp: &Interp, exception: &Exception) -> ErrorReport {
         let (file, line) = (origin.file.to_string(), origin.line as usize);
         frames.push(Frame { file, line, code, span, label });
     }
+    frames.extend(in_rust);
     ErrorReport {
         name: exception.type_name().to_owned(),
         message: message(interp, exception),

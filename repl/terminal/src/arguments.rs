@@ -8,7 +8,7 @@ use clap::builder::PossibleValuesParser;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use clap_complete::Shell;
-use meshell_shell::doctor;
+use meshell_shell::{Language, doctor};
 
 use crate::bench;
 use crate::replay::{self, Tolerance};
@@ -16,6 +16,7 @@ use crate::replay::{self, Tolerance};
 const USAGE: &str = "\
 meshell                           the REPL; with piped input, runs it as a script
        meshell -c CODE
+       meshell --rust [-c CODE]
        meshell run [-i] FILE [ARG]...
        meshell replay [--bless] PATH...
        meshell doctor [CHECK]...
@@ -34,8 +35,8 @@ Exit status: 0 success, 1 the code or the check failed, 2 wrong usage.";
 /// What the user asked for.
 pub enum Task {
     /// Run standard input: as a REPL if it is a terminal, or else as a script.
-    Input,
-    Code(String),
+    Input(Language),
+    Code(Language, String),
     Run {
         file: PathBuf,
         arguments: Vec<String>,
@@ -97,7 +98,11 @@ fn task(matches: &ArgMatches) -> Task {
                 absolute: values(replay, "atol")[0],
             },
         }),
-        None => matches.get_one("code").cloned().map_or(Task::Input, Task::Code),
+        None => {
+            let language = if matches.get_flag("rust") { Language::Rust } else { Language::Script };
+            let code = matches.get_one("code").cloned();
+            code.map_or(Task::Input(language), |code| Task::Code(language, code))
+        }
     }
 }
 
@@ -107,6 +112,7 @@ fn values<T: Clone + Send + Sync + 'static>(matches: &ArgMatches, name: &str) ->
 
 fn command() -> Command {
     let code = Arg::new("code").short('c').value_name("CODE").allow_hyphen_values(true);
+    let rust = Arg::new("rust").long("rust").action(ArgAction::SetTrue);
     Command::new("meshell")
         .version(env!("CARGO_PKG_VERSION"))
         .about("A shell for exploring distributed tensor programs")
@@ -114,6 +120,7 @@ fn command() -> Command {
         .after_help(EXAMPLES)
         .args_conflicts_with_subcommands(true)
         .arg(code.help("Run CODE, and print the last expression's value"))
+        .arg(rust.help("Take cells as Rust; `%%script` gives the other language"))
         .subcommands([run_command(), replay_command(), doctor_command()])
         .subcommands([bench::command(), completions_command()])
 }

@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 use clap::{ArgMatches, Command};
 use meshell_shell::notebook::is_notebook;
-use meshell_shell::{Frontend, Outcome, Shell, decode, doctor, with_stack};
+use meshell_shell::{Frontend, Language, Outcome, Shell, decode, doctor, with_stack};
 
 use arguments::{Asked, Task};
 use screen::Screen;
@@ -49,19 +49,24 @@ pub fn main(other: Command, run_other: fn(&ArgMatches) -> ExitCode) -> ExitCode 
 }
 
 fn perform(task: Task, screen: &Arc<Screen>) -> Outcome {
+    let shell_for = |language: Language| {
+        let mut shell = start_shell(screen.clone());
+        shell.set_language(language);
+        shell
+    };
     match task {
-        Task::Input if io::stdin().is_terminal() => {
-            repl::greet(screen);
-            repl::run(start_shell(screen.clone()), screen)
+        Task::Input(language) if io::stdin().is_terminal() => {
+            repl::greet(screen, language);
+            repl::run(shell_for(language), screen)
         }
-        Task::Input => match plain::read_to_end().map(|bytes| bytes.map(decode)) {
-            Ok(Some(Ok(source))) => start_shell(screen.clone()).run_script("<stdin>", &source),
+        Task::Input(language) => match plain::read_to_end().map(|bytes| bytes.map(decode)) {
+            Ok(Some(Ok(source))) => shell_for(language).run_script("<stdin>", &source),
             Ok(Some(Err(problem))) => screen.fail(&format!("standard input: {problem}")),
             Ok(None) => Outcome::Interrupted,
             Err(error) => screen.fail(&format!("cannot read standard input: {error}")),
         },
-        Task::Code(code) => {
-            let mut shell = start_shell(screen.clone());
+        Task::Code(language, code) => {
+            let mut shell = shell_for(language);
             shell.set_argv(&["-c".to_owned()]);
             shell.run_cell(&code)
         }

@@ -4,9 +4,7 @@ use std::cell::RefCell;
 use std::io::{self, IsTerminal};
 use std::rc::Rc;
 
-use meshell_shell::{
-    Completeness, Frontend, Input, Outcome, Role, Shell, Stream, Text, completeness,
-};
+use meshell_shell::{Completeness, Frontend, Input, Language, Outcome, Role, Shell, Stream, Text};
 
 use crate::editor::Editor;
 use crate::screen::{Screen, is_dumb};
@@ -21,23 +19,30 @@ thread_local! {
 }
 
 /// Shows the banner.
-pub fn greet(screen: &Screen) {
+pub fn greet(screen: &Screen, language: Language) {
     let name = Text::new(Role::Heading, concat!("meshell ", env!("CARGO_PKG_VERSION")));
-    screen.show(Stream::Err, &name.with(Role::Dim, "  %help for help, Ctrl-D to leave"));
+    let which =
+        if language == Language::Rust { "  Cells are Rust; %%script for the others." } else { "" };
+    screen.show(
+        Stream::Err,
+        &name.with(Role::Dim, format!("{which}  %help for help, Ctrl-D to leave")),
+    );
 }
 
 /// Reads and runs cells until the input ends or one asks to leave.
 pub fn run(shell: Shell, screen: &Screen) -> Outcome {
+    let language = shell.language();
     let shell = Rc::new(RefCell::new(shell));
     if io::stdin().is_terminal() && screen.is_terminal(Stream::Out) && !is_dumb() {
-        EDITOR.set(Editor::new(Rc::downgrade(&shell), screen.look(Stream::Out).color).ok());
+        EDITOR
+            .set(Editor::new(Rc::downgrade(&shell), language, screen.look(Stream::Out).color).ok());
     }
     while !screen.has_failed() {
         screen.flush();
         screen.start_line(Stream::Err);
         signals::forget_interrupt();
         let edited = EDITOR.with_borrow_mut(|editor| Some(editor.as_mut()?.read_cell(screen)));
-        match edited.unwrap_or_else(|| read_plain_cell(screen)) {
+        match edited.unwrap_or_else(|| read_plain_cell(screen, language)) {
             Input::Line(cell) if cell.trim().is_empty() => {}
             Input::Line(cell) if !signals::was_interrupted() => {
                 if let exit @ Outcome::Exit(_) = shell.borrow_mut().run_cell(&cell) {
@@ -66,7 +71,7 @@ pub fn read_answer(screen: &Screen, prompt: &str) -> Input {
     edited.unwrap_or_else(|| read_plain_line(screen, Stream::Out, prompt))
 }
 
-fn read_plain_cell(screen: &Screen) -> Input {
+fn read_plain_cell(screen: &Screen, language: Language) -> Input {
     let mut lines = Vec::new();
     loop {
         let prompt = if lines.is_empty() { PROMPT } else { CONTINUATION };
@@ -80,7 +85,7 @@ fn read_plain_cell(screen: &Screen) -> Input {
                 return other;
             }
         }
-        if !matches!(completeness(&lines.join("\n")), Completeness::Incomplete { .. }) {
+        if !matches!(language.completeness(&lines.join("\n")), Completeness::Incomplete { .. }) {
             break;
         }
     }

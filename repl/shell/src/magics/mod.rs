@@ -6,7 +6,7 @@ mod timing;
 use crate::disco::SessionObject;
 use crate::sitting::Sitting;
 use crate::source::{paste, split_cell_magic};
-use crate::{Console, Role, Text, View, cells, disco, gpu, help, views};
+use crate::{Console, Language, Role, Text, View, cells, disco, gpu, help, views};
 use meshell_api::{Origin, Session};
 use meshell_lang::prelude::*;
 use meshell_lang::{Escape, Source};
@@ -25,7 +25,7 @@ struct Call<'a> {
 
 type Magic = fn(&Call) -> Result<Value>;
 
-const MAGICS: [(&str, Magic); 11] = [
+const MAGICS: [(&str, Magic); 13] = [
     ("%gpus", gpus),
     ("%help", |call| call.show(help::topic(call.interp, call.argument, false)?)),
     ("%record", files::record),
@@ -35,16 +35,40 @@ const MAGICS: [(&str, Magic); 11] = [
     ("%who", who),
     ("%workers", workers),
     ("%%cuda", cuda),
+    ("%%rust", rust),
+    ("%%script", script),
     ("%%time", timing::time),
     ("%%timeit", timing::timeit),
 ];
 
 /// Refused by name, so that none is taken for a slip of another.
-const UNAVAILABLE: [&str; 4] = ["%explain", "%nan", "%trace", "%%rust"];
+const UNAVAILABLE: [&str; 3] = ["%explain", "%nan", "%trace"];
 
 /// The magics' names, each with its `%` or `%%`.
 pub fn names() -> impl Iterator<Item = &'static str> {
     MAGICS.iter().map(|(name, _)| *name)
+}
+
+/// Runs a cell that is in `language` unless it says otherwise, and returns its last value.
+pub fn run_in(interp: &Interp, language: Language, source: &Rc<Source>) -> Result<Value> {
+    let text = source.text();
+    match language {
+        Language::Script => run_source(interp, source),
+        _ if language.is_plain_rust(text) => crate::rust::run(interp, source),
+        _ => run_source(interp, &Source::new(source.name(), as_script_cell(language, text))),
+    }
+}
+
+/// The cell that does the same where the language is the script's.
+pub fn as_script_cell(language: Language, text: &str) -> String {
+    match language.rust_start(text) {
+        Some(0) if text.trim().is_empty() => String::new(),
+        Some(0) => format!("%%rust\n{}", text.trim_start_matches('\n')),
+        Some(start) if text[..start].trim() == "%%time" => {
+            text.replacen("%%time", "%%rust --time", 1)
+        }
+        _ => text.to_owned(),
+    }
 }
 
 /// Runs a cell or a script, which may be a `%%` cell, and returns its last value.
@@ -205,6 +229,21 @@ fn gpus(call: &Call) -> Result<Value> {
     let named = |session| (call.variable_of(&session).unwrap_or("workers".to_owned()), session);
     let sessions: Vec<_> = disco::sessions(call.interp).into_iter().map(named).collect();
     call.show(gpu::table::show(call.interp, &sessions).map_err(crate::errors::raise)?)
+}
+
+fn rust(call: &Call) -> Result<Value> {
+    let source = call.body.clone().unwrap_or(call.source(""));
+    let run = || crate::rust::run(call.interp, &source);
+    match call.argument {
+        "" => run(),
+        "--time" => timing::once(call, run),
+        other => Err(value_error(format!("%%rust takes only --time, not {other}"))),
+    }
+}
+
+fn script(call: &Call) -> Result<Value> {
+    call.take_nothing("%%script")?;
+    run_source(call.interp, &call.body.clone().unwrap_or(call.source("")))
 }
 
 fn cuda(call: &Call) -> Result<Value> {

@@ -16,9 +16,14 @@ pub fn time(call: &Call) -> Result<Value> {
         return Err(value_error("%%time takes nothing on its own line; put the code under it"));
     }
     let source = code(call, call.argument, "time")?;
+    once(call, || call.interp.run_here(&source))
+}
+
+/// Shows how long `body` takes, and returns its value.
+pub fn once(call: &Call, body: impl FnOnce() -> Result<Value>) -> Result<Value> {
     let mut value = Value::None;
     let seconds = measure(call.interp, || {
-        value = call.interp.run_here(&source)?;
+        value = body()?;
         Ok(())
     })?;
     let view = View::default().lines(format!("Wall time: {}", duration(seconds)));

@@ -5,6 +5,7 @@ mod run;
 mod streams;
 mod write;
 
+use crate::Language;
 use serde_json::Value as Json;
 use std::ops::Range;
 use std::path::Path;
@@ -19,7 +20,7 @@ pub fn is_notebook(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ipynb"))
 }
 
-/// A notebook whose cells are in Python's syntax.
+/// A notebook whose cells are in one of meshell's languages.
 pub struct Notebook {
     /// The whole file.
     pub text: String,
@@ -44,6 +45,8 @@ pub struct Cell {
     pub may_raise: bool,
     /// Whether a tag says that what it shows differs from run to run.
     pub varies: bool,
+    /// The language of the notebook's kernel.
+    pub language: Language,
     spans: Spans,
 }
 

@@ -1,7 +1,7 @@
 //! Reads a notebook's code cells, noting where their outputs are so that they can be replaced.
 
 use super::{Cell, Kind, Notebook, Spans, Stored};
-use crate::ErrorReport;
+use crate::{ErrorReport, Language};
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
 use std::collections::HashMap;
@@ -31,7 +31,12 @@ fn parse(bytes: Vec<u8>) -> Result<Notebook, String> {
     let top: Fields = serde_json::from_str(text.trim_start_matches('\u{feff}'))
         .map_err(|error| describe_invalid(&text, &error))?;
     check_version(&value(&top, "nbformat")?)?;
-    let other_kernel = other_kernel(&value(&top, "metadata")?)?;
+    let metadata = value(&top, "metadata")?;
+    let (language, other_kernel) = if metadata["kernelspec"]["name"] == Language::Rust.kernel() {
+        (Language::Rust, None)
+    } else {
+        (Language::Script, other_kernel(&metadata)?)
+    };
     let all: Vec<&RawValue> = (top.get("cells"))
         .and_then(|cells| serde_json::from_str(cells.get()).ok())
         .ok_or("not a notebook: it has no list of \"cells\"")?;
@@ -41,7 +46,7 @@ fn parse(bytes: Vec<u8>) -> Result<Notebook, String> {
         let start = span(&text, raw).start;
         line += text[counted..start].matches('\n').count();
         counted = start;
-        let cell = code_cell(&text, raw, number, line);
+        let cell = code_cell(&text, raw, number, line, language);
         cells.extend(cell.map_err(|problem| format!("cell {number}, at line {line}: {problem}"))?);
     }
     Ok(Notebook { text, other_kernel, cells })
@@ -88,6 +93,7 @@ fn code_cell(
     raw: &RawValue,
     number: usize,
     line: usize,
+    language: Language,
 ) -> Result<Option<Cell>, String> {
     let fields: Fields = serde_json::from_str(raw.get()).map_err(|_| "it is not an object")?;
     match value(&fields, "cell_type")?.as_str() {
@@ -119,6 +125,7 @@ fn code_cell(
         skip: has_tag(&["skip-execution", "nbval-skip"]),
         may_raise: has_tag(&["raises-exception", "nbval-raises-exception"]),
         varies: has_tag(&["nbval-ignore-output"]),
+        language,
         spans: Spans {
             start: span(text, raw).start,
             execution_count: span_of("execution_count"),

@@ -20,7 +20,7 @@ pub fn run(interp: &Interp, path: &Path) -> Result<()> {
     for cell in notebook.cells.iter().filter(|cell| !cell.skip) {
         let cell_name = format!("{name}:cell {}", cell.number);
         let source = cells::remember(interp, &cell_name, &paste::script(&cell.source));
-        let mut ended = magics::run_source(interp, &source).and_then(|value| {
+        let mut ended = magics::run_in(interp, cell.language, &source).and_then(|value| {
             disco::settle(interp)?;
             if !value.is_none() {
                 interp.set_builtin("_", value.clone());

@@ -33,7 +33,11 @@ pub fn completeness(source: &str) -> Completeness {
             false => Completeness::Incomplete { indent: "    ".repeat(depth) },
         };
     }
-    match is_complete(&paste::normalize(&body)) {
+    let of_body = match line.split_whitespace().next() {
+        Some("rust") => crate::rust::syntax::completeness(&body),
+        _ => is_complete(&paste::normalize(&body)),
+    };
+    match of_body {
         unfinished @ Completeness::Incomplete { .. } => unfinished,
         _ if ends_blank => Completeness::Complete,
         _ => Completeness::Incomplete { indent: String::new() },

@@ -6,7 +6,7 @@ use std::mem;
 use std::rc::Weak;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use meshell_shell::{Role, Shell, Text, highlight};
+use meshell_shell::{Role, Shell, Text};
 use rustyline::completion::Completer;
 use rustyline::highlight::{CmdKind, Highlighter};
 use rustyline::hint::Hinter;
@@ -141,7 +141,8 @@ impl Highlighter for Hooks {
             return buffer.into();
         }
         let mut colored = Text::default();
-        for (role, run) in highlight(&code).runs() {
+        let language = self.shared.state().keys.language;
+        for (role, run) in language.highlight(&code).runs() {
             for (index, piece) in run.split('\n').enumerate() {
                 if index > 0 {
                     colored.push(Role::Plain, &format!("\n{CONTINUATION}"));

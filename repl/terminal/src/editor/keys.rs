@@ -6,7 +6,7 @@
 
 use std::mem;
 
-use meshell_shell::{Completeness, Role, completeness, highlight};
+use meshell_shell::{Completeness, Language, Role, completeness, highlight};
 use rustyline::{KeyCode, KeyEvent, Modifiers};
 
 use super::draft::{Draft, INDENT};
@@ -34,6 +34,7 @@ pub enum Action {
 /// What the keys so far mean for the next one.
 #[derive(Default)]
 pub struct Keys {
+    pub language: Language,
     /// Whether the text is code, rather than an answer to `input()`.
     is_code: bool,
     mode: Mode,
@@ -150,10 +151,11 @@ impl Keys {
     fn enter(&mut self, draft: &Draft) -> Action {
         let code = &draft.code;
         let is_one_liner = !code.contains('\n')
+            && !self.language.is_rust(code)
             && ONE_LINERS.contains(&first_word(code))
             && completeness(&format!("{code}\n")) == Completeness::Complete;
         let is_on_last_line = !draft.after().trim_end().contains('\n');
-        let is_ready = !matches!(completeness(code), Completeness::Incomplete { .. });
+        let is_ready = !matches!(self.language.completeness(code), Completeness::Incomplete { .. });
         if !(is_one_liner || is_on_last_line && is_ready) {
             return Action::Edit(self.with_new_line(draft));
         }
@@ -167,7 +169,7 @@ impl Keys {
 
     fn with_new_line(&self, draft: &Draft) -> Draft {
         let line = draft.line_before();
-        let indent = match completeness(draft.before()) {
+        let indent = match self.language.completeness(draft.before()) {
             _ if self.indenter == Indenter::Typist && draft.after().is_empty() => String::new(),
             Completeness::Incomplete { indent } => indent,
             _ => line[..line.len() - line.trim_start().len()].to_owned(),
@@ -179,15 +181,20 @@ impl Keys {
         if !draft.is_in_indentation() {
             return Action::Usual;
         }
+        let is_rust = self.language.is_rust(&draft.code);
+        let opener = if is_rust { '{' } else { ':' };
         if self.indenter == Indenter::Undecided && draft.after().is_empty() {
             if typed.is_whitespace() {
                 self.indenter = Indenter::Typist;
                 return Action::Edit(indented(&draft.restarted(""), typed));
             }
             // Pasted code would have indented the first line of its block itself.
-            if typed != '#' && draft.before().trim_end().ends_with(':') {
+            if typed != '#' && draft.before().trim_end().ends_with(opener) {
                 self.indenter = Indenter::Editor;
             }
+        }
+        if is_rust && matches!(typed, '}' | ')' | ']') && self.indenter != Indenter::Typist {
+            return Action::Edit(draft.dedented().inserted(&typed.to_string()));
         }
         if typed == '\t' { Action::Edit(indented(draft, typed)) } else { Action::Usual }
     }

@@ -9,7 +9,7 @@ use std::cell::RefCell;
 use std::io::ErrorKind;
 use std::rc::Weak;
 
-use meshell_shell::{Input, Shell, Stream};
+use meshell_shell::{Input, Language, Shell, Stream};
 use rustyline::config::BellStyle;
 use rustyline::error::ReadlineError;
 use rustyline::history::MemHistory;
@@ -29,7 +29,11 @@ pub struct Editor {
 
 impl Editor {
     /// An editor that completes from `shell`, with the history of earlier sittings.
-    pub fn new(shell: Weak<RefCell<Shell>>, color: bool) -> rustyline::Result<Editor> {
+    pub fn new(
+        shell: Weak<RefCell<Shell>>,
+        language: Language,
+        color: bool,
+    ) -> rustyline::Result<Editor> {
         let config = Config::builder()
             .max_history_size(history::LENGTH)?
             .completion_type(CompletionType::List)
@@ -40,9 +44,10 @@ impl Editor {
         let memory = MemHistory::with_config(&config);
         let mut inner = rustyline::Editor::with_history(config, memory)?;
         let shared = Shared::default();
+        shared.state().keys.language = language;
         inner.set_helper(Some(Hooks { shared: shared.clone(), shell }));
         inner.bind_sequence(Event::Any, EventHandler::Conditional(Box::new(shared.clone())));
-        for cell in history::load().unwrap_or_default() {
+        for cell in history::load(language).unwrap_or_default() {
             inner.add_history_entry(with_prompts(&cell))?;
         }
         Ok(Editor { inner, shared })
@@ -55,7 +60,7 @@ impl Editor {
             let cell = cell.trim_end();
             if self.inner.add_history_entry(with_prompts(cell)).unwrap_or(false) {
                 // A sitting is worth having without its history.
-                let _ = history::append(cell);
+                let _ = history::append(self.shared.state().keys.language, cell);
             }
         }
         input

@@ -50,6 +50,7 @@ impl Replay<'_> {
                 break;
             }
             let expected = outcome(&cell.outputs);
+            shell.set_language(cell.language);
             observer.run(&mut shell, &cell.source, &expected.output);
             let mut outputs: Vec<_> = observer.outputs().iter().filter_map(Stored::of).collect();
             let actual = outcome(&outputs);
