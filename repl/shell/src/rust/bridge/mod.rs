@@ -36,6 +36,8 @@ pub const PRELUDE: &str = "use meshell_api::prelude::*;";
 const RESCUED: &str = "rust_session";
 /// How many of a cell's latest errors [`Bridge::raised`] knows.
 const ERRORS_KEPT: usize = 16;
+/// One look in this many serves requests even while output waits, as a thread may print for ever.
+const MOST_DEFERRED: usize = 64;
 
 /// The shell's end of the channel to Rust cells.
 pub struct Bridge {
@@ -45,6 +47,8 @@ pub struct Bridge {
     cell: Cell,
     /// What to say about the sessions that were given a variable.
     notes: Vec<String>,
+    /// How many looks in a row have left the requests for later.
+    deferred: usize,
 }
 
 /// What belongs to the running cell.
@@ -72,7 +76,7 @@ impl Bridge {
     pub fn open(folder: &Path) -> Result<Self> {
         let listener = Listener::bind(folder).map_err(|error| os_error(&error, Some(folder)))?;
         let (leases, cell) = Default::default();
-        Ok(Self { listener, peers: vec![], leases, cell, notes: vec![] })
+        Ok(Self { listener, peers: vec![], leases, cell, notes: vec![], deferred: 0 })
     }
 
     /// What the process that runs cells needs in its environment.
@@ -85,8 +89,8 @@ impl Bridge {
         self.cell = Cell { origin: Some(origin), ..Cell::default() };
     }
 
-    /// Waits up to `timeout` for the cell or for `wake`, serves what the cell asks, and says whether
-    /// `wake` can be read. The only error is `KeyboardInterrupt`.
+    /// Waits up to `timeout` for the cell or for `wake`, and says whether `wake` can be read. If not,
+    /// it serves what the cell asks. The only error is `KeyboardInterrupt`.
     pub fn serve(
         &mut self,
         interp: &Interp,
@@ -156,6 +160,12 @@ impl Bridge {
         let (of_peers, others) = ready.split_at(self.peers.len());
         let mut round =
             Round { woken: others.get(1) == Some(&true), busy: others[0], asked: false };
+
+        // What a cell printed comes before what its next request makes the workers print.
+        self.deferred = if round.woken { (self.deferred + 1) % MOST_DEFERRED } else { 0 };
+        if self.deferred > 0 {
+            return Ok(round);
+        }
 
         // Oldest first, so that what earlier cells' handles free is gone before a newer one asks.
         let mut index = 0;
