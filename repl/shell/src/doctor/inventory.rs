@@ -15,8 +15,16 @@ use std::{env, fs};
 
 const C_COMPILER: &str = "C compiler";
 /// Variables that start so choose libraries and GPUs, or change what they do.
-const SETTINGS: [&str; 7] =
-    ["CUDA_", "NCCL_", "NVSHMEM_", "TVM_", "LD_LIBRARY_PATH", "CONDA_PREFIX", "VIRTUAL_ENV"];
+const SETTINGS: [&str; 8] = [
+    meshell_mpi::OVERRIDE,
+    "CUDA_",
+    "NCCL_",
+    "NVSHMEM_",
+    "TVM_",
+    "LD_LIBRARY_PATH",
+    "CONDA_PREFIX",
+    "VIRTUAL_ENV",
+];
 
 /// What a check cannot run without.
 #[derive(Clone, Copy, PartialEq)]
@@ -67,8 +75,9 @@ type Look = fn() -> Addition;
 impl Inventory {
     /// Each look has a thread, because a sick driver can keep one forever.
     pub fn take(patience: &Patience) -> Self {
-        let looks: [(&str, Look); 3] = [
+        let looks: [(&str, Look); 4] = [
             ("the C compiler and TVM", look_at_host),
+            ("MPI", look_at_mpi),
             ("CUDA's libraries", look_at_cuda),
             ("NVML", look_at_nvml),
         ];
@@ -158,6 +167,11 @@ fn look_at_host() -> Addition {
         Piece { name: "TVM's runtime", purpose: "libraries that TVM compiled", found: tvm },
     ];
     Box::new(|inventory| inventory.pieces.extend(pieces))
+}
+
+fn look_at_mpi() -> Addition {
+    let piece = Piece { name: "MPI", purpose: "init_ccl(\"mpi\")", found: meshell_mpi::describe() };
+    Box::new(|inventory| inventory.pieces.push(piece))
 }
 
 fn look_at_cuda() -> Addition {
