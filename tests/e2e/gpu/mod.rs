@@ -8,6 +8,6 @@ mod nccl;
 mod nvshmem;
 mod port;
 mod prompt;
-mod support;
+pub mod support;
 mod teeth;
 mod tensors;

@@ -10,7 +10,11 @@ mod plot;
 mod sketches;
 mod svg;
 mod table;
+mod timeline;
 
+pub(crate) use timeline::html as timeline;
+
+use crate::output::Drawing;
 use crate::{Block, Picture, Role, Status, Text, View, highlight};
 use markup::{CODE_FONT, content, runs};
 
@@ -26,7 +30,10 @@ impl View {
         if self.blocks().iter().all(is_plain) {
             return None;
         }
-        let blocks: String = self.blocks().iter().map(block).collect();
+        let blocks: String = self
+            .parts()
+            .map(|(part, drawing)| drawing.map_or_else(|| block(part), Drawing::html))
+            .collect();
         Some(format!("<div>\n{blocks}</div>"))
     }
 }

@@ -1,17 +1,20 @@
 //! What a cell shows, as data. Text and HTML are renderings of it, and nothing parses them back.
 
+mod duration;
 mod picture;
 mod report;
 mod table;
 mod text;
 mod view;
 
+pub(crate) use duration::duration;
 pub use picture::Picture;
 pub(crate) use picture::Sketches;
 pub use report::{ErrorReport, Frame};
 pub use table::{Column, Table};
 pub(crate) use table::{Row, one_line, shorten};
 pub use text::{Role, Text};
+pub(crate) use view::Drawing;
 pub use view::{Block, View};
 
 /// Where a shell's outputs go. Calls come in order, though not always from the shell's thread.

@@ -2,11 +2,22 @@
 
 use super::{Look, Picture, Role, Table, Text};
 use std::fmt;
+use std::panic::RefUnwindSafe;
+use std::sync::Arc;
+
+/// A picture that renders itself.
+pub(crate) trait Drawing: fmt::Debug + Send + Sync + RefUnwindSafe {
+    /// Its form in characters, for a window of this width.
+    fn text(&self, width: usize) -> Text;
+    fn html(&self) -> String;
+}
 
 /// Blocks shown one under the other. `Display` gives the text of `repr`.
 #[derive(Clone, Debug, Default)]
 pub struct View {
     blocks: Vec<Block>,
+    /// Each is rendered in place of the block at its index, which holds its plain text.
+    drawings: Vec<(usize, Arc<dyn Drawing>)>,
     /// What a recording holds instead, if the view differs from run to run.
     recorded: Option<String>,
 }
@@ -57,6 +68,21 @@ impl View {
         self
     }
 
+    /// Adds a drawing.
+    pub(crate) fn drawing(mut self, drawing: impl Drawing + 'static) -> Self {
+        let text = drawing.text(Look::PLAIN.width);
+        self.drawings.push((self.blocks.len(), Arc::new(drawing)));
+        self.lines(text)
+    }
+
+    /// Each block, with the drawing that it stands for, if any.
+    pub(crate) fn parts(&self) -> impl Iterator<Item = (&Block, Option<&dyn Drawing>)> {
+        self.blocks.iter().enumerate().map(|(index, block)| {
+            let drawing = self.drawings.iter().find(|(at, _)| *at == index);
+            (block, drawing.map(|(_, drawing)| drawing.as_ref()))
+        })
+    }
+
     /// Says that the view differs from run to run, and that `%record` is to write `pattern`,
     /// in which `...` matches anything.
     pub fn recorded_as(self, pattern: impl Into<String>) -> Self {
@@ -85,7 +111,11 @@ impl View {
             Block::Table(table) => Some(table.text(look.width).render(look.color)),
             Block::Picture(picture) => Some(picture.text(look)?.render(look.color)),
         };
-        self.blocks.iter().filter_map(render).collect::<Vec<_>>().join("\n")
+        let part = |(block, drawing): (&Block, Option<&dyn Drawing>)| match drawing {
+            Some(drawing) => Some(drawing.text(look.width).render(look.color)),
+            None => render(block),
+        };
+        self.parts().filter_map(part).collect::<Vec<_>>().join("\n")
     }
 }
 

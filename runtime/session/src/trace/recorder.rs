@@ -146,9 +146,11 @@ impl Worker {
 
     #[cold]
     fn begin_recording(&self, occupation: Occupation, name: String) -> Option<Recording<'_>> {
-        if [START, CLOCK, STOP].contains(&name.as_str()) {
-            return None;
-        }
+        let name = match name.as_str() {
+            START | CLOCK | STOP => return None,
+            "meshell.identity" => "a copy to or from the prompt".to_owned(),
+            _ => name,
+        };
         let label = Label { occupation, name: clipped(name), line: self.matcher.line() };
         self.recorder.with_log(|log| {
             log.cut();
