@@ -40,6 +40,7 @@ mod tuple_like;
 pub mod views;
 
 pub use capture::Capture;
+pub use cluster::serve_as_node;
 pub use complete::{Candidate, CandidateKind, Completions};
 pub use console::Console;
 pub use disco::worker_hook;

@@ -10,8 +10,8 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use clap_complete::Shell;
 use meshell_shell::{Language, doctor};
 
-use crate::bench;
 use crate::replay::{self, Tolerance};
+use crate::{bench, node};
 
 const USAGE: &str = "\
 meshell                           the REPL; with piped input, runs it as a script
@@ -19,6 +19,7 @@ meshell                           the REPL; with piped input, runs it as a scrip
        meshell --rust [-c CODE]
        meshell run [-i] FILE [ARG]...
        meshell replay [--bless] PATH...
+       meshell node HOST:PORT
        meshell doctor [CHECK]...
        meshell bench [TEST]...
        meshell kernel install [--prefix DIR]
@@ -54,6 +55,8 @@ pub enum Task {
 /// Whose job this process is.
 pub enum Asked {
     Task(Task),
+    /// To be a node of the controller at this address.
+    Node(String),
     /// The arguments of the subcommand that was given to [`parse`].
     Other(ArgMatches),
 }
@@ -73,6 +76,9 @@ pub fn parse(other: Command) -> Asked {
             &mut script,
         );
         std::process::exit(std::io::stdout().write_all(&script).is_err().into());
+    }
+    if let Some(options) = matches.subcommand_matches("node") {
+        return Asked::Node(values(options, "address").remove(0));
     }
     let other = matches.subcommand_matches(&name).cloned();
     other.map_or_else(|| Asked::Task(task(&matches)), Asked::Other)
@@ -121,7 +127,7 @@ fn command() -> Command {
         .args_conflicts_with_subcommands(true)
         .arg(code.help("Run CODE, and print the last expression's value"))
         .arg(rust.help("Take cells as Rust; `%%script` gives the other language"))
-        .subcommands([run_command(), replay_command(), doctor_command()])
+        .subcommands([run_command(), replay_command(), node::command(), doctor_command()])
         .subcommands([bench::command(), completions_command()])
 }
 

@@ -3,6 +3,7 @@
 mod arguments;
 mod bench;
 mod editor;
+mod node;
 mod plain;
 mod repl;
 mod replay;
@@ -28,6 +29,7 @@ use screen::Screen;
 pub fn main(other: Command, run_other: fn(&ArgMatches) -> ExitCode) -> ExitCode {
     let task = match arguments::parse(other) {
         Asked::Task(task) => task,
+        Asked::Node(address) => return node::run(&address),
         Asked::Other(matches) => return run_other(&matches),
     };
     let screen = Screen::new();

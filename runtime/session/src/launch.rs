@@ -19,10 +19,11 @@ pub(crate) const WORKER_STACK_BYTES: usize = 256 << 20;
 
 static HOOKED: AtomicBool = AtomicBool::new(false);
 
-/// Call this first in `main` to let the program be its own process workers. In a worker it
-/// serves the session, with `setup`'s functions added, and never returns.
+/// Call this first in `main` to let the program be its own process workers and nodes. In
+/// those it serves the session, with `setup`'s functions added, and never returns.
 pub fn worker_hook(setup: Setup) {
     HOOKED.store(true, Ordering::Relaxed);
+    crate::launchers::node_hook(setup);
     let mut args = std::env::args_os().skip(1);
     if args.next().is_none_or(|flag| flag != WORKER_FLAG) {
         return;

@@ -237,6 +237,28 @@ pub fn become_worker() -> io::Result<File> {
     Ok(memory.into())
 }
 
+/// Has `command` run without a terminal, and be asked to end if the thread that starts it does.
+pub fn detach_until_orphaned(command: &mut std::process::Command) {
+    use std::os::unix::process::CommandExt;
+    let parent = std::process::id();
+    let prepare = move || {
+        // SAFETY: these calls take plain numbers, and only set process attributes.
+        unsafe {
+            check(libc::setsid())?;
+            check(libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM))?;
+        }
+        let is_orphan = std::os::unix::process::parent_id() != parent;
+        if is_orphan { Err(io::ErrorKind::Other.into()) } else { Ok(()) }
+    };
+    // SAFETY: `prepare` makes only system calls, and neither allocates nor locks.
+    unsafe { command.pre_exec(prepare) };
+}
+
+pub fn host_name() -> String {
+    let name = std::fs::read_to_string("/proc/sys/kernel/hostname");
+    name.map_or_else(|_| "localhost".to_owned(), |name| name.trim().to_owned())
+}
+
 pub fn bind_thread_to_core(core: usize) -> io::Result<()> {
     if core >= libc::CPU_SETSIZE as usize {
         return Err(io::ErrorKind::InvalidInput.into());

@@ -20,7 +20,8 @@ pub use convert::{from_local, plain, to_cell, to_remote, unboxed};
 pub use dref::{DRefObject, dref_value};
 pub use evaluator::Evaluator;
 pub use registry::{Replaced, is_compiled, is_reserved, register_compiled, registered_function};
-pub use session::SessionObject;
+pub use session::{SESSION, SessionObject};
+pub use sessions::start as start_session;
 pub use sessions::{
     check_function, global_function_names, interrupt, prepare, sessions, settle, shutdown,
 };
@@ -33,7 +34,12 @@ use meshell_session::Worker;
 /// Defines `tvm.runtime.disco`, `tvm_ffi`, and the parts of `tvm` and `meshell` that go with them.
 pub fn install(interp: &Interp) {
     interp.define_module("tvm.runtime.disco", |_, module| {
-        let sessions = [&session::SESSION, &session::THREADED_SESSION, &session::PROCESS_SESSION];
+        let sessions = [
+            &session::SESSION,
+            &session::THREADED_SESSION,
+            &session::PROCESS_SESSION,
+            &crate::cluster::SOCKET_SESSION,
+        ];
         let handles = [&dref::DREF, &dref::DPACKED_FUNC, &dref::DMODULE];
         sessions.into_iter().chain(handles).for_each(|class| module.add_type(class));
         Ok(())

@@ -302,7 +302,8 @@ fn shutdown(_: &Interp, session: &Session, args: Args) -> Result<Value> {
 
 impl Object for SessionObject {
     fn native_type(&self) -> &'static NativeType {
-        if self.0.kind() == THREADED_SESSION.name() { &THREADED_SESSION } else { &PROCESS_SESSION }
+        let others = [&THREADED_SESSION, &crate::cluster::SOCKET_SESSION];
+        others.into_iter().find(|class| class.name() == self.0.kind()).unwrap_or(&PROCESS_SESSION)
     }
 
     fn hash(&self, _: &Interp) -> Result<Option<i64>> {

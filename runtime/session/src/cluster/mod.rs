@@ -31,6 +31,9 @@ pub trait NodeLauncher: Send {
     /// a text is shown beside it.
     fn poll(&mut self) -> Result<Option<String>>;
 
+    /// Called when a wait has ended with every node there.
+    fn joined(&mut self) {}
+
     /// Whether the nodes can only be started together. A restart then replaces them all.
     fn restarts_all(&self) -> bool {
         false

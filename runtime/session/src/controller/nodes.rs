@@ -33,6 +33,7 @@ impl Driver {
             let joined = self.await_nodes(&hub, is_launched);
             self.watch.observer.waiting(None);
             joined?;
+            lock(&hub.launcher).iter_mut().for_each(|launcher| launcher.joined());
         }
         hub.take_notes();
         hub.introduce();
