@@ -48,7 +48,7 @@ pub use devices::{
 pub use element::Element;
 pub use index::{Index, Slice};
 pub use interrupt::{check_interrupt, set_thread_interrupt, uninterrupted};
-pub use linalg::{dot, einsum, matmul, tensordot};
+pub use linalg::{Label, Subscripts, dot, einsum, matmul, tensordot};
 pub use memory::{
     ALIGNMENT, Allocator, Memory, SystemAllocator, add_promised_bytes_hook, check_free_memory,
     free_memory, new_buffer, set_thread_allocator, shortage,

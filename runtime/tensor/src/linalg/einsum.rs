@@ -10,10 +10,25 @@ use std::collections::BTreeMap;
 const MAX_OPERANDS: usize = 64;
 
 /// The name of an axis. The axes under `...` are counted from its end and sort first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Label {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Label {
+    /// An axis under `...`.
     Broadcast(std::cmp::Reverse<usize>),
+    /// An axis that is named.
     Letter(char),
+}
+
+/// What the subscripts of an `einsum` say of each axis.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Subscripts {
+    /// The labels of each operand.
+    pub inputs: Vec<Vec<Label>>,
+    /// The labels of the result.
+    pub output: Vec<Label>,
+    /// The extent that each label broadcasts to.
+    pub extents: BTreeMap<Label, usize>,
 }
 
 /// An operand with a label for each axis.
@@ -22,38 +37,47 @@ struct Term {
     labels: Vec<Label>,
 }
 
-/// `np.einsum`, with explicit or implicit output and with `...`.
-pub fn einsum(subscripts: &str, operands: &[Tensor]) -> Result<Tensor> {
-    let subscripts = subscripts.replace(' ', "");
-    let (inputs, output) =
-        subscripts.split_once("->").map_or((&*subscripts, None), |(i, o)| (i, Some(o)));
-    let listed = inputs.split(',').count();
-    if listed != operands.len() || listed > MAX_OPERANDS {
-        return Err(Error::value(format!(
-            "einsum: the subscripts name {listed} operands and {} were given; they must agree, and \
-             be at most {MAX_OPERANDS}",
-            operands.len()
-        )));
+impl Subscripts {
+    /// Reads `text`, with explicit or implicit output and with `...`, for operands of `shapes`.
+    pub fn new(text: &str, shapes: &[&[usize]]) -> Result<Self> {
+        let text = text.replace(' ', "");
+        let (listed, output) = text.split_once("->").map_or((&*text, None), |(i, o)| (i, Some(o)));
+        let count = listed.split(',').count();
+        if count != shapes.len() || count > MAX_OPERANDS {
+            return Err(Error::value(format!(
+                "einsum: the subscripts name {count} operands and {} were given; they must agree, \
+                 and be at most {MAX_OPERANDS}",
+                shapes.len()
+            )));
+        }
+        let mut inputs = Vec::new();
+        for (index, (text, shape)) in listed.split(',').zip(shapes).enumerate() {
+            let labels = parse(text, |letters| shape.len().saturating_sub(letters))?;
+            if labels.len() != shape.len() {
+                return Err(Error::value(format!(
+                    "einsum: the subscripts {text:?} do not fit operand {index}, which has {} \
+                     dimensions",
+                    shape.len()
+                )));
+            }
+            inputs.push(labels);
+        }
+        let (output, extents) = (output_labels(output, &inputs)?, extents(&inputs, shapes)?);
+        Ok(Self { inputs, output, extents })
     }
+}
+
+/// `np.einsum`.
+pub fn einsum(subscripts: &str, operands: &[Tensor]) -> Result<Tensor> {
+    let shapes: Vec<&[usize]> = operands.iter().map(Tensor::shape).collect();
+    let Subscripts { inputs, output, extents } = Subscripts::new(subscripts, &shapes)?;
     let dtype = common_dtype(&operands.iter().map(Tensor::dtype).collect::<Vec<_>>());
     crate::promote::refuse_float8("einsum", dtype)?;
     let work = if dtype == DType::Bool { dtype } else { working(dtype) };
-    let mut terms = Vec::new();
-    for (index, (text, operand)) in inputs.split(',').zip(operands).enumerate() {
-        let labels = parse(text, |letters| operand.ndim().saturating_sub(letters))?;
-        if labels.len() != operand.ndim() {
-            return Err(Error::value(format!(
-                "einsum: the subscripts {text:?} do not fit operand {index}, which has {} \
-                 dimensions",
-                operand.ndim()
-            )));
-        }
-        terms.push(Term { tensor: operand.to_dtype(work)?, labels });
-    }
-    let output = output_labels(output, &terms)?;
-    let mut terms: Vec<Term> =
-        terms.into_iter().map(Term::with_diagonals).collect::<Result<_>>()?;
-    let extents = extents(&terms)?;
+    let term = |(operand, labels): (&Tensor, _)| {
+        Term { tensor: operand.to_dtype(work)?, labels }.with_diagonals()
+    };
+    let mut terms: Vec<Term> = operands.iter().zip(inputs).map(term).collect::<Result<_>>()?;
     for term in &mut terms {
         // An axis of extent 1 that broadcasts is as good as absent.
         let absent = term.axes(|axis, label| term.tensor.shape[axis] != extents[&label]);
@@ -85,12 +109,9 @@ fn parse(text: &str, spread: impl Fn(usize) -> usize) -> Result<Vec<Label>> {
         .collect())
 }
 
-fn output_labels(text: Option<&str>, terms: &[Term]) -> Result<Vec<Label>> {
+fn output_labels(text: Option<&str>, inputs: &[Vec<Label>]) -> Result<Vec<Label>> {
     let mut uses = BTreeMap::<Label, usize>::new();
-    terms
-        .iter()
-        .flat_map(|term| &term.labels)
-        .for_each(|&label| *uses.entry(label).or_default() += 1);
+    inputs.iter().flatten().for_each(|&label| *uses.entry(label).or_default() += 1);
     let is_broadcast = |label: &Label| matches!(label, Label::Broadcast(_));
     let Some(text) = text else {
         return Ok(uses
@@ -129,11 +150,9 @@ fn mismatch(label: Label, first: usize, second: usize) -> Error {
     ))
 }
 
-fn extents(terms: &[Term]) -> Result<BTreeMap<Label, usize>> {
+fn extents(inputs: &[Vec<Label>], shapes: &[&[usize]]) -> Result<BTreeMap<Label, usize>> {
     let mut extents = BTreeMap::new();
-    for (&label, &extent) in
-        terms.iter().flat_map(|term| term.labels.iter().zip(term.tensor.shape()))
-    {
+    for (&label, &extent) in inputs.iter().flatten().zip(shapes.iter().copied().flatten()) {
         match extents.entry(label).or_insert(1) {
             known @ 1 => *known = extent,
             known if extent != 1 && extent != *known => {

@@ -3,7 +3,7 @@
 mod einsum;
 mod gemm;
 
-pub use einsum::einsum;
+pub use einsum::{Label, Subscripts, einsum};
 
 use crate::promote::{refuse_float8, widest, working};
 use crate::shape::{Dims, compact};
@@ -43,7 +43,9 @@ pub fn matmul(a: &Tensor, b: &Tensor) -> Result<Tensor> {
     let work = if dtype.is_float() { working(dtype) } else { widest(dtype) };
     let product =
         Tensor::zeros(work, &[&shape[..], &[*rows, *columns]].concat())?.with_device(a.device);
-    let wrapped = gemm::multiply(&left.to_dtype(work)?, &right.to_dtype(work)?, &product)?;
+    let is_half = a.dtype == b.dtype && dtype.is_float() && dtype.size() == 2;
+    let read = if is_half { dtype } else { work };
+    let wrapped = gemm::multiply(&left.to_dtype(read)?, &right.to_dtype(read)?, &product)?;
     let result = product.to_dtype(dtype)?;
     let narrowed = work != dtype && crate::int_range(dtype).is_some();
     if wrapped
