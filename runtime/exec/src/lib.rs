@@ -21,6 +21,7 @@ pub mod bench;
 pub mod codegen;
 pub mod collectives;
 pub mod compute;
+pub mod eager;
 mod gather;
 pub mod host;
 mod layout;
@@ -61,6 +62,7 @@ pub fn setup(worker: &Worker) {
     modules::register(worker);
     shard_loader::register(worker);
     compute::register(worker);
+    eager::register(worker);
     redistribute::register(worker);
     sharded::register(worker);
     vm::register(worker);

@@ -103,7 +103,9 @@ fn on_session(
     body: fn(&Interp, &Session, Args) -> Result<Value>,
 ) -> Result<Value> {
     let SessionObject(session) = this.cast()?;
-    prepare(interp, session)?;
+    if !dtensor::plans_method(interp, args.function_name()) {
+        prepare(interp, session)?;
+    }
     body(interp, session, args)
 }
 

@@ -114,6 +114,7 @@ impl Sessions {
 
 /// Tells `session` which line issues the next commands, and sends it what is new at the prompt.
 pub fn prepare(interp: &Interp, session: &Session) -> Result<()> {
+    crate::dtensor::check_computing(interp)?;
     let state = interp.state::<Sessions>();
     if let Some(origin) = state.origin(interp) {
         session.set_origin(origin);
@@ -157,6 +158,7 @@ pub fn sessions(interp: &Interp) -> Vec<Session> {
 
 /// Waits for the outstanding commands of every session, and raises the first failure.
 pub fn settle(interp: &Interp) -> Result<()> {
+    crate::dtensor::forget_sums();
     let mut first = None;
     let of_sessions = sessions(interp).into_iter().map(|session| session.settle());
     for settled in std::iter::once_with(|| crate::gpu::settle(interp)).chain(of_sessions) {
@@ -190,6 +192,7 @@ fn warn_of_earlier(interp: &Interp, error: &meshell_api::Error) {
 /// After an interrupt, has every session drop its queued work, or end workers that will not stop.
 pub fn interrupt(interp: &Interp) {
     crate::gpu::abandon(interp);
+    crate::dtensor::forget_sums();
     for session in sessions(interp) {
         if let Err(error) = session.settle()
             && error.kind != meshell_api::ErrorKind::Interrupted

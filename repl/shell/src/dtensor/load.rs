@@ -2,7 +2,7 @@
 
 use super::checkpoint::CheckpointObject;
 use super::reading::Reading;
-use super::{layout, object, path_arg};
+use super::{layout, object, path_arg, planned_on, step};
 use crate::Console;
 use crate::disco::dref_value;
 use crate::errors::raise;
@@ -44,10 +44,17 @@ pub fn load(interp: &Interp, session: &Session, args: Args) -> Result<Value> {
         .flat_map(|(pieces, (_, layout))| pieces.iter().map(move |piece| (piece, layout.clone())));
     let laid_out: Vec<(&Entry, Layout)> = laid_out.collect();
     let loaded: Vec<Value> = match &checkpoints {
+        Files::Shared(_) if let Some(ledger) = step::ledger(interp) => {
+            let plan = |(entry, layout): &(&Entry, Layout)| {
+                planned_on(session, layout, entry.dtype().map_err(raise)?, entry.shape(), &ledger)
+            };
+            laid_out.iter().map(plan).collect::<Result<_>>()?
+        }
         Files::Shared(_) => {
             session.load_all(&laid_out).map_err(raise)?.into_iter().map(object::value).collect()
         }
         Files::PerWorker(files) => {
+            step::check_computing(interp)?;
             let has_layout = mesh.some().or(placement.some()).is_some();
             let finish = |(local, (_, layout)): (DRef, &(&Entry, Layout))| match has_layout {
                 true => session.from_local(&local, layout).map(object::value).map_err(raise),

@@ -1,6 +1,6 @@
 //! `sess.rand` and `sess.randn`.
 
-use super::{layout, object};
+use super::{layout, object, planned_on, step};
 use crate::errors::raise;
 use crate::numpy::{to_dtype, to_shape};
 use meshell_api::{DType, Session};
@@ -20,7 +20,10 @@ fn draw(interp: &Interp, session: &Session, args: Args, kind: Distribution) -> R
         args.bind(["shape", "mesh?", "placement?", "dtype?", "seed?"])?;
     let dtype = dtype.some().map_or(Ok(DType::Float32), |it| to_dtype(interp, it))?;
     let seed = seed.opt::<i64>()?.map_or(Seed::Fresh, |seed| Seed::Int(seed.into()));
-    let values = RandomTensor::new(kind, seed, &to_shape(interp, shape.value())?).map_err(raise)?;
-    let layout = layout(mesh, placement)?;
+    let (shape, layout) = (to_shape(interp, shape.value())?, layout(mesh, placement)?);
+    if let Some(ledger) = step::ledger(interp) {
+        return planned_on(session, &layout, dtype, &shape, &ledger);
+    }
+    let values = RandomTensor::new(kind, seed, &shape).map_err(raise)?;
     meshell_exec::random(session, &values, dtype, &layout).map(object::value).map_err(raise)
 }

@@ -50,6 +50,9 @@ pub(super) fn compute<T>(interp: &Interp, work: impl FnOnce() -> Fallible<T>) ->
 }
 
 pub(super) fn call_function(interp: &Interp, args: Args, body: Body) -> Result<Value> {
+    if let Some(result) = crate::dtensor::numpy_function(interp, args)? {
+        return Ok(result);
+    }
     on_gpu::refuse_arguments(interp, args)?;
     compute(interp, || body(interp, args))
 }

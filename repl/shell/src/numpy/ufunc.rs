@@ -180,6 +180,9 @@ impl Object for Ufunc {
 
     fn call(&self, interp: &Interp, args: Args) -> Result<Value> {
         let args = args.named(self.name());
+        if let Some(result) = crate::dtensor::numpy_function(interp, args)? {
+            return Ok(result);
+        }
         on_gpu::refuse_arguments(interp, args)?;
         compute(interp, || self.call_with(args))
     }

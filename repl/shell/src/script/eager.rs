@@ -1,10 +1,10 @@
-//! Operators outside a script, where they run at once on tensors and DRefs.
+//! Operators outside a script, where they run at once on tensors, DRefs and DTensors.
 
 use super::expr::{ExprObject, to_expr};
 use super::size::{ShapeObject, SizeObject};
 use super::tir::ScalarObject;
 use crate::disco::{DRefObject, dref_value, plain, prepare, to_remote, unboxed};
-use crate::dtensor::DTensorObject;
+use crate::dtensor::{self, Handle, has_dtensor};
 use crate::errors::raise;
 use crate::numpy::{as_scalar, as_tensor, report_warnings, tensor_value, to_tensor};
 use meshell_api::{Session, Value as Remote};
@@ -35,7 +35,7 @@ pub(super) fn runs(interp: &Interp, operator: &Operator, given: &[Option<Value>]
     let is_data = |value: &Value| {
         as_tensor(value).is_some()
             || value.downcast::<DRefObject>().is_some()
-            || value.downcast::<DTensorObject>().is_some()
+            || Handle::of(value).is_some()
     };
     let is_symbolic = |value: &Value| {
         let is_open = |size: &PrimExpr| !matches!(size, PrimExpr::Int(_));
@@ -55,7 +55,7 @@ pub(super) fn runs(interp: &Interp, operator: &Operator, given: &[Option<Value>]
         && (any(&is_data) || (computes(operator) && !any(&is_symbolic)))
 }
 
-/// Runs on the workers if an operand is a DRef, and otherwise here.
+/// Runs on the workers if an operand is a DTensor or a DRef, and otherwise here.
 pub(super) fn run(
     interp: &Interp,
     operation: &Operation,
@@ -63,7 +63,17 @@ pub(super) fn run(
 ) -> Result<Value> {
     let operands = operands.iter().map(|(param, value)| operand(interp, param, value));
     let operands: Vec<Value> = operands.collect::<Result<_>>()?;
-    if let Some(session) = operands.iter().find_map(session_of) {
+    let session = operands.iter().find_map(session_of);
+    if operands.iter().any(has_dtensor) {
+        return match session {
+            None => dtensor::operate(interp, operation, operands),
+            Some(_) => Err(type_error(
+                "a DTensor is one tensor and a DRef is one for each worker, so they cannot be \
+                 combined; use the DTensor's .local, or give the DRef a layout with sess.from_local",
+            )),
+        };
+    }
+    if let Some(session) = session {
         prepare(interp, &session)?;
         let remote = operands.iter().map(|operand| to_remote(interp, operand));
         let remote: Vec<Remote> = remote.collect::<Result<_>>()?;
@@ -75,7 +85,7 @@ pub(super) fn run(
     reported.map(|()| to_value(result))
 }
 
-/// `value` as a number, a tensor, a DRef, `None` or a tuple of those.
+/// `value` as a number, a tensor of any kind, `None` or a tuple of those.
 fn operand(interp: &Interp, param: &Param, value: &Value) -> Result<Value> {
     if param.kind == Kind::Shape && !value.is_none() && value.downcast::<DRefObject>().is_none() {
         return match value.downcast::<ShapeObject>() {
@@ -100,9 +110,10 @@ fn single(interp: &Interp, param: &Param, value: &Value) -> Result<Value> {
         _ if as_tensor(value).is_some() || value.downcast::<DRefObject>().is_some() => {
             Ok(value.clone())
         }
-        _ if value.downcast::<DTensorObject>().is_some() => Err(unsupported(
-            "an operator on a DTensor (its .local gives each worker's part, and .numpy() the whole)",
-        )),
+        _ if Handle::of(value).is_some() => Ok(value.clone()),
+        _ if has_dtensor(value) => {
+            Err(type_error(format!("{} is one tensor, not a list of DTensors", param.name)))
+        }
         _ if takes_numbers && as_scalar(value).is_some() => Ok(unboxed(value)),
         _ if let Some(SizeObject(size)) = value.downcast() => known(size).map(Value::from),
         _ if value.downcast::<ExprObject>().is_some()

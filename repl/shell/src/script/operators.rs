@@ -3,6 +3,7 @@
 use super::expr::{expr_value, to_expr};
 use super::size::extents;
 use super::{eager, parser, placement_arg, types};
+use crate::dtensor;
 use crate::errors::raise;
 use crate::numpy::{DeviceObject, to_dtype};
 use meshell_api::Device;
@@ -36,7 +37,10 @@ fn named(name: &str) -> Result<&'static Operator> {
 pub(super) static LINEAR: Native = Native::new("linear", |interp, args| {
     let [data, weight, bias, dtype] = args.bind(["data", "weight", "bias?", "out_dtype?"])?;
     let run = |name, values: &[Value]| call(interp, named(name)?, Args::new(interp, values, &[]));
-    let weight = run("permute_dims", &[weight.value().clone()])?;
+    let weight = match dtensor::Handle::of(weight.value()) {
+        Some(_) => dtensor::transposed(interp, weight.value())?,
+        None => run("permute_dims", &[weight.value().clone()])?,
+    };
     let dtype = dtype.some().cloned().unwrap_or(Value::None);
     let product = run("matmul", &[data.value().clone(), weight, dtype])?;
     match bias.some() {
@@ -84,6 +88,12 @@ fn call(interp: &Interp, operator: &'static Operator, args: Args) -> Result<Valu
     if !eager::runs(interp, operator, &given) {
         let arguments = arguments.map(argument).collect::<Result<_>>()?;
         return operator.call(arguments).map(expr_value).map_err(raise);
+    }
+    if dtensor::places(operator)
+        && let Some(tensor) = given[0].as_ref().filter(|it| dtensor::Handle::of(it).is_some())
+    {
+        let [mesh, placement] = [1, 2].map(|place| argument((&params[place], &given[place])));
+        return dtensor::place(interp, tensor, mesh?, placement?);
     }
     let (mut operation, mut operands) = (Operation::new(operator).map_err(raise)?, Vec::new());
     for (param, value) in arguments {

@@ -140,7 +140,7 @@ pub(super) fn number(value: &Local) -> Option<Scalar> {
 }
 
 /// An expression that tells a type rule all it can ask about `value`.
-pub(super) fn stand_in(value: &Local) -> Result<Expr> {
+pub(crate) fn stand_in(value: &Local) -> Result<Expr> {
     match value {
         Local::Tensor(it)
             if it.accelerator().is_none() && !matches!(it.device(), Device::Cpu(_)) =>

@@ -15,8 +15,9 @@ mod reduce;
 mod table;
 
 pub use constant::constant;
+pub(crate) use inputs::stand_in;
 pub use operation::Operation;
-pub(crate) use operation::register;
+pub(crate) use operation::{Prepared, moved_to, register};
 
 use inputs::Inputs;
 use meshell_api::{Device, Error, Result};

@@ -102,14 +102,19 @@ impl Operation {
     }
 
     fn run_at(&self, home: Option<Device>, operands: &[Local]) -> Result<Local> {
-        let params = self.operator.params.iter().filter(|param| Self::is_operand(param));
-        let (mut values, mut exprs) = (operands.to_vec(), vec![None; operands.len()]);
-        for ((param, value), expr) in params.zip(&mut values).zip(&mut exprs) {
-            if let ("x" | "x1" | "x2" | "data" | "condition", Some(number)) =
-                (param.name, number(value))
-            {
+        let mut values = operands.to_vec();
+        for (param, value) in self.operand_params().zip(&mut values) {
+            if let Some(number) = number(value).filter(|_| Self::takes_tensor(param)) {
                 *value = Local::Tensor(self.tensor_of(number, param, operands)?);
             }
+        }
+        self.prepare(&values)?.run(home, values)
+    }
+
+    /// The call typed for `operands`, which have tensors wherever the operator takes them.
+    pub(crate) fn prepare(&self, operands: &[Local]) -> Result<Prepared> {
+        let mut exprs = vec![None; operands.len()];
+        for ((param, value), expr) in self.operand_params().zip(operands).zip(&mut exprs) {
             *expr = match value {
                 Local::None => None,
                 Local::Shape(extents) => {
@@ -121,11 +126,31 @@ impl Operation {
         }
         let typed = self.call(exprs)?;
         let ExprKind::Call(call) = typed.kind() else { unreachable!("it was made as a call") };
-        let values = completed(call, values)?;
+        let constants = call.operands().map(constant).collect::<Result<_>>()?;
+        let mut prepared = Prepared { call: call.clone(), constants, result: typed.ty().clone() };
         if operands.iter().any(|given| matches!(given, Local::Shape(_))) {
-            return run(&Inputs::checked(call, &values)?, home);
+            let values = prepared.completed(operands.to_vec());
+            prepared.result = Inputs::checked(call, &values)?.result;
         }
-        run(&Inputs::typed(call, &values, typed.ty().clone()), home)
+        Ok(prepared)
+    }
+
+    /// What it computes.
+    pub fn operator(&self) -> &'static Operator {
+        self.operator
+    }
+
+    pub(crate) fn attributes(&self) -> &[Argument] {
+        &self.attributes
+    }
+
+    pub(crate) fn operand_params(&self) -> impl Iterator<Item = &'static Param> + use<> {
+        self.operator.params.iter().filter(|param| Self::is_operand(param))
+    }
+
+    /// Whether a number that is given for `param` stands for a tensor.
+    pub(crate) fn takes_tensor(param: &Param) -> bool {
+        matches!(param.name, "x" | "x1" | "x2" | "data" | "condition")
     }
 
     /// [`run`](Self::run) on every worker, as one command. A worker on which every DRef among
@@ -147,7 +172,12 @@ impl Operation {
         session.call(RUN, &[&head, operands].concat())
     }
 
-    fn tensor_of(&self, value: Scalar, param: &Param, operands: &[Local]) -> Result<Tensor> {
+    pub(crate) fn tensor_of(
+        &self,
+        value: Scalar,
+        param: &Param,
+        operands: &[Local],
+    ) -> Result<Tensor> {
         // The two that are combined come last.
         let pair = &operands[operands.len().saturating_sub(2)..];
         let pair = if matches!(param.name, "x1" | "x2") { pair } else { &[] };
@@ -173,6 +203,30 @@ impl Operation {
     }
 }
 
+/// A typed call, which runs on any operands of the types that it was prepared for.
+pub(crate) struct Prepared {
+    call: Call,
+    /// The operands that the call has filled in or rewritten.
+    constants: Vec<Option<Local>>,
+    result: Type,
+}
+
+impl Prepared {
+    pub(crate) fn run(&self, home: Option<Device>, operands: Vec<Local>) -> Result<Local> {
+        run(&Inputs::typed(&self.call, &self.completed(operands), self.result.clone()), home)
+    }
+
+    fn completed(&self, mut operands: Vec<Local>) -> Vec<Local> {
+        operands.resize(self.constants.len(), Local::None);
+        for (operand, constant) in operands.iter_mut().zip(&self.constants) {
+            if let Some(constant) = constant {
+                *operand = constant.clone();
+            }
+        }
+        operands
+    }
+}
+
 fn suits(kind: Kind, value: &Argument) -> bool {
     matches!(
         (kind, value),
@@ -192,13 +246,6 @@ fn shape(items: &[Local]) -> Result<Expr> {
         _ => Err(Error::wrong_type(format!("a shape has integers, not {}", item.type_name()))),
     });
     extents.collect::<Result<_>>().map(Expr::shape)
-}
-
-/// The value of each operand of `call`, which may have filled in or rewritten the constant ones.
-fn completed(call: &Call, given: Vec<Local>) -> Result<Vec<Local>> {
-    let mut given = given.into_iter();
-    let value = |operand| Ok(constant(operand)?.or(given.next()).unwrap_or(Local::None));
-    call.operands().map(value).collect()
 }
 
 fn refs(value: &Value, found: &mut Vec<Value>) {
@@ -238,7 +285,7 @@ pub(crate) fn register(worker: &Worker) {
 }
 
 /// An array that was sent beside the DRefs arrives on the host, and has to join them on a GPU.
-fn moved_to(home: Device, operand: &Local) -> Result<Local> {
+pub(crate) fn moved_to(home: Device, operand: &Local) -> Result<Local> {
     match (operand, home) {
         (Local::Tensor(tensor), Device::Cuda(_)) if tensor.accelerator().is_none() => {
             tensor.to_device(home).map(Local::Tensor)

@@ -132,6 +132,7 @@ fn launch(interp: &Interp, kernel: &Kernel, grid: Grid, values: &[Value]) -> Res
             values.iter().enumerate().map(|(at, value)| here(interp, kernel, at, value));
         return kernel.launch(grid, &arguments.collect::<Result<Vec<_>>>()?).map_err(raise);
     };
+    values.iter().for_each(crate::dtensor::exposed);
     let numbers = grid.blocks.into_iter().chain(grid.threads).chain([grid.shared_bytes]);
     let is_shard = |&index: &usize| values[index].downcast::<DTensorObject>().is_some();
     let shards: Vec<usize> = (0..values.len()).filter(is_shard).collect();

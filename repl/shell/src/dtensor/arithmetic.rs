@@ -1,0 +1,275 @@
+//! Python's operators and NumPy's ufuncs on DTensors, with NumPy's dtypes and results.
+
+use super::terms::{
+    apart, as_array, call, cast, common_dtype, dtype_of, shape_of, tensor_arg, term, term_arg,
+    working,
+};
+use crate::errors::raise;
+use meshell_api::DType;
+use meshell_lang::prelude::*;
+use meshell_tensor::{
+    BinaryOp as Binary, Scalar, UnaryOp as Unary, binary_dtype, broadcast_shapes, unary_dtype,
+};
+
+/// `left op right`, unless one of them is nothing like an array.
+pub(super) fn operator(
+    interp: &Interp,
+    op: BinaryOp,
+    left: &Value,
+    right: &Value,
+) -> Result<Option<Value>> {
+    let Some((a, b)) = term(interp, left)?.zip(term(interp, right)?) else { return Ok(None) };
+    let op = match op {
+        BinaryOp::Add => Binary::Add,
+        BinaryOp::Sub => Binary::Subtract,
+        BinaryOp::Mul => Binary::Multiply,
+        BinaryOp::Div => Binary::Divide,
+        BinaryOp::FloorDiv => Binary::FloorDivide,
+        BinaryOp::Mod => Binary::Remainder,
+        BinaryOp::Pow => Binary::Power,
+        BinaryOp::LShift => Binary::LeftShift,
+        BinaryOp::RShift => Binary::RightShift,
+        BinaryOp::And => Binary::BitwiseAnd,
+        BinaryOp::Or => Binary::BitwiseOr,
+        BinaryOp::Xor => Binary::BitwiseXor,
+        BinaryOp::MatMul => return matmul(interp, [a, b]).map(Some),
+        BinaryOp::DivMod => {
+            let part = |op| binary(interp, op, [a.clone(), b.clone()]);
+            return Ok(Some(Value::tuple([part(Binary::FloorDivide)?, part(Binary::Remainder)?])));
+        }
+    };
+    binary(interp, op, [a, b]).map(Some)
+}
+
+pub(super) fn comparison(
+    interp: &Interp,
+    op: CompareOp,
+    x: Value,
+    other: &Value,
+) -> Result<Option<Value>> {
+    let op = match op {
+        CompareOp::Eq => Binary::Equal,
+        CompareOp::Ne => Binary::NotEqual,
+        CompareOp::Lt => Binary::Less,
+        CompareOp::Le => Binary::LessEqual,
+        CompareOp::Gt => Binary::Greater,
+        CompareOp::Ge => Binary::GreaterEqual,
+    };
+    term(interp, other)?.map(|other| binary(interp, op, [x, other])).transpose()
+}
+
+pub(super) fn sign_operator(interp: &Interp, op: UnaryOp, x: &Value) -> Result<Value> {
+    let op = match op {
+        UnaryOp::Neg => Unary::Negative,
+        UnaryOp::Pos => Unary::Positive,
+        UnaryOp::Invert => Unary::Invert,
+        UnaryOp::Abs => Unary::Absolute,
+    };
+    unary(interp, op, x)
+}
+
+/// The ufunc `name`, if there is one.
+pub(super) fn ufunc(interp: &Interp, name: &str, args: Args) -> Result<Option<Value>> {
+    if let Some(&op) = Unary::ALL.iter().find(|op| op.name() == name) {
+        let [x] = args.bind(["/x"])?;
+        return unary(interp, op, &term_arg(interp, x)?).map(Some);
+    }
+    let Some(&op) = Binary::ALL.iter().find(|op| op.name() == name) else { return Ok(None) };
+    let [a, b] = args.bind(["/x1", "/x2"])?;
+    binary(interp, op, [term_arg(interp, a)?, term_arg(interp, b)?]).map(Some)
+}
+
+fn undefined(name: &str, dtype: DType) -> Exception {
+    type_error(format!("ufunc '{name}' is not supported for {dtype}; .astype() converts a DTensor"))
+}
+
+pub(super) fn unary(interp: &Interp, op: Unary, x: &Value) -> Result<Value> {
+    use Unary::*;
+    let own = dtype_of(x);
+    let (dtype, is_signed) = (unary_dtype(op, own), own.is_float() || own.is_signed_int());
+    let run = |name| call(interp, name, &[cast(interp, x, dtype)?]);
+    match op {
+        Negative | Positive | Sign if own == DType::Bool => Err(undefined(op.name(), own)),
+        Invert if own.is_float() => Err(undefined(op.name(), own)),
+        Positive => apart(interp, x.clone(), x),
+        Absolute if !is_signed => apart(interp, x.clone(), x),
+        Floor | Ceil if !own.is_float() => apart(interp, x.clone(), x),
+        Absolute | Fabs => run("abs"),
+        Invert if own == DType::Bool => run("logical_not"),
+        Invert => run("bitwise_not"),
+        Rint => run("round"),
+        IsNan | IsInf | IsFinite => {
+            call(interp, op.name(), &[cast(interp, x, unary_dtype(Exp, own))?])
+        }
+        // Relax gives NaN the sign 0.
+        Sign if own.is_float() => {
+            call(interp, "where", &[unary(interp, IsNan, x)?, x.clone(), run("sign")?])
+        }
+        Reciprocal if own.is_float() => call(interp, "divide", &[1.0.into(), x.clone()]),
+        Negative | Sign | Square | Floor | Ceil | Sqrt | Exp | Log | Sin | Cos | Tan | Tanh
+        | LogicalNot => run(op.name()),
+        _ => Err(super::functions::refusal(op.name())),
+    }
+}
+
+pub(super) fn binary(interp: &Interp, op: Binary, operands: [Value; 2]) -> Result<Value> {
+    use Binary::*;
+    let common = common_dtype(&operands);
+    let is_beyond = |value: &Value| matches!(value, Value::Int(number) if Scalar::from(*number).check_fits(common).is_err());
+    let dtype = match op {
+        Equal | NotEqual | Less | LessEqual | Greater | GreaterEqual => match common {
+            DType::Bool => DType::UInt8,
+            DType::UInt64 if operands.iter().any(is_beyond) => DType::Float64,
+            _ if operands.iter().any(is_beyond) => DType::Int64,
+            _ => common,
+        },
+        _ => binary_dtype(op, common),
+    };
+    let name = match op {
+        Fmax | Fmin | Arctan2 | Hypot | Copysign | LogAddExp => {
+            return Err(super::functions::refusal(op.name()));
+        }
+        Subtract if dtype == DType::Bool => return Err(undefined(op.name(), dtype)),
+        BitwiseAnd | BitwiseOr | BitwiseXor | LeftShift | RightShift if dtype.is_float() => {
+            return Err(undefined(op.name(), dtype));
+        }
+        Power if !dtype.is_float() && matches!(operands[1], Value::Int(..0)) => {
+            return Err(value_error("Integers to negative integer powers are not allowed."));
+        }
+        Add | BitwiseOr | Maximum if dtype == DType::Bool => "logical_or",
+        Multiply | BitwiseAnd | Minimum if dtype == DType::Bool => "logical_and",
+        BitwiseXor if dtype == DType::Bool => "logical_xor",
+        Remainder => "floor_mod",
+        Fmod => "mod",
+        _ => op.name(),
+    };
+    let (first, second) = (shape_of(&operands[0]), shape_of(&operands[1]));
+    if first != second && !second.is_empty() {
+        broadcast_shapes(&[first, second]).map_err(raise)?;
+    }
+    let operands = [cast(interp, &operands[0], dtype)?, cast(interp, &operands[1], dtype)?];
+    match op {
+        FloorDivide | Remainder if dtype.is_float() => divide_floats(interp, op, &operands, dtype),
+        FloorDivide | Remainder | Fmod if !dtype.is_float() => {
+            divide_ints(interp, name, operands, dtype)
+        }
+        _ => call(interp, name, &operands),
+    }
+}
+
+/// As in NumPy, dividing by zero gives zero.
+fn divide_ints(interp: &Interp, name: &str, [a, b]: [Value; 2], dtype: DType) -> Result<Value> {
+    if matches!(b, Value::Int(divisor) if divisor != 0) {
+        return call(interp, name, &[a, b]);
+    }
+    let b = as_array(interp, &b, dtype)?;
+    let is_zero = call(interp, "equal", &[b.clone(), Value::Int(0)])?;
+    let divisor = call(interp, "where", &[is_zero.clone(), Value::Int(1), b])?;
+    call(interp, "where", &[is_zero, Value::Int(0), call(interp, name, &[a, divisor])?])
+}
+
+/// Python's steps, in which `1.0 // 0.1` is 9. Relax's own would give 10.
+fn divide_floats(
+    interp: &Interp,
+    op: Binary,
+    operands: &[Value; 2],
+    dtype: DType,
+) -> Result<Value> {
+    let wide = |value| cast(interp, &as_array(interp, value, dtype)?, working(dtype));
+    let (a, b, zero) = (&wide(&operands[0])?, &wide(&operands[1])?, &Value::Float(0.0));
+    let run = |name: &str, operands: &[&Value]| {
+        call(interp, name, &operands.iter().copied().cloned().collect::<Vec<_>>())
+    };
+    let rest = &run("mod", &[a, b])?;
+    let signs_differ =
+        run("logical_xor", &[&run("less", &[rest, zero])?, &run("less", &[b, zero])?])?;
+    let overshot = &run("logical_and", &[&signs_differ, &run("not_equal", &[rest, zero])?])?;
+    let result = if op == Binary::Remainder {
+        run("where", &[overshot, &run("add", &[rest, b])?, rest])?
+    } else {
+        let whole = run("divide", &[&run("subtract", &[a, rest])?, b])?;
+        let whole = run("subtract", &[&whole, &cast(interp, overshot, working(dtype))?])?;
+        run(
+            "where",
+            &[&run("equal", &[b, zero])?, &run("divide", &[a, b])?, &run("round", &[&whole])?],
+        )?
+    };
+    cast(interp, &result, dtype)
+}
+
+pub(super) fn matmul(interp: &Interp, operands: [Value; 2]) -> Result<Value> {
+    let dtype = common_dtype(&operands);
+    let work = if dtype == DType::Bool { DType::Int64 } else { dtype };
+    let [a, b] = operands.each_ref().map(|operand| as_array(interp, operand, work));
+    let product =
+        call(interp, "matmul", &[a?, b?]).map_err(|error| match error.is(&exc::TYPE_ERROR) {
+            // The dtypes agree, so it is the shapes, for which NumPy raises this.
+            true => value_error(error.message(interp)),
+            false => error,
+        });
+    cast(interp, &product?, dtype)
+}
+
+pub(super) fn dot(interp: &Interp, args: Args) -> Result<Value> {
+    let [a, b] = args.bind(["a", "b"])?;
+    let operands = [tensor_arg(interp, a)?, tensor_arg(interp, b)?];
+    match operands.each_ref().map(|operand| shape_of(operand).len()) {
+        [0, _] | [_, 0] => binary(interp, Binary::Multiply, operands),
+        [1, _] | [_, 1 | 2] => matmul(interp, operands),
+        _ => Err(unsupported("dot() of stacks of matrices on DTensors; `@` multiplies them")),
+    }
+}
+
+pub(super) fn select(interp: &Interp, [condition, a, b]: [Value; 3]) -> Result<Value> {
+    let dtype = common_dtype(&[a.clone(), b.clone()]);
+    let is_number = |value: &Value| !matches!(value, Value::Object(_));
+    let a = if is_number(&b) { as_array(interp, &a, dtype)? } else { cast(interp, &a, dtype)? };
+    call(interp, "where", &[cast(interp, &condition, DType::Bool)?, a, cast(interp, &b, dtype)?])
+}
+
+pub(super) fn clip(interp: &Interp, args: Args) -> Result<Value> {
+    let [x, low, high, min, max] = args.bind(["a", "a_min?", "a_max?", "*min?", "*max?"])?;
+    let mut clipped = term_arg(interp, x)?;
+    let bounds = [
+        (Binary::Maximum, low),
+        (Binary::Maximum, min),
+        (Binary::Minimum, high),
+        (Binary::Minimum, max),
+    ];
+    for (op, bound) in bounds.into_iter().filter(|(_, bound)| bound.some().is_some()) {
+        let bound = match (term_arg(interp, bound)?, meshell_tensor::int_range(dtype_of(&clipped)))
+        {
+            // A Python integer beyond every value of the dtype bounds nothing.
+            (Value::Int(bound), Some(all))
+                if op == Binary::Maximum && i128::from(bound) < *all.start() =>
+            {
+                continue;
+            }
+            (Value::Int(bound), Some(all))
+                if op == Binary::Minimum && i128::from(bound) > *all.end() =>
+            {
+                continue;
+            }
+            (bound, _) => bound,
+        };
+        clipped = binary(interp, op, [clipped, bound])?;
+    }
+    apart(interp, clipped, x.value())
+}
+
+pub(super) fn round(interp: &Interp, args: Args) -> Result<Value> {
+    let [x, decimals] = args.bind(["a", "decimals?"])?;
+    let (x, decimals): (_, i32) = (tensor_arg(interp, x)?, decimals.or(0)?);
+    let dtype = dtype_of(&x);
+    if !dtype.is_float() && decimals >= 0 {
+        return apart(interp, x.clone(), &x);
+    }
+    if decimals == 0 {
+        return call(interp, "round", &[x]);
+    }
+    let scale = Value::Float(10f64.powf(f64::from(decimals).abs()));
+    let [there, back] = [Binary::Multiply, Binary::Divide];
+    let [there, back] = if decimals > 0 { [there, back] } else { [back, there] };
+    let rounded = call(interp, "round", &[binary(interp, there, [x, scale.clone()])?])?;
+    cast(interp, &binary(interp, back, [rounded, scale])?, dtype)
+}

@@ -1,0 +1,99 @@
+//! What is remembered about some of the DTensors that steps have made, until they are dropped.
+//!
+//! A pending sum keeps its value once that has been needed, so that a second use sends nothing.
+//! That holds only while nothing but a step can write its terms, and until the next wait of a
+//! cell, after which the value might hold a failure that the terms do not.
+
+use super::handle::Handle;
+use meshell_lang::prelude::*;
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+#[derive(Default)]
+struct Note {
+    /// The object that the note ends with.
+    owner: usize,
+    keeps_sum: bool,
+    sum: Option<Value>,
+    /// It is a copy of what would be a view of an array.
+    is_slice: bool,
+}
+
+thread_local! {
+    static NOTES: RefCell<HashMap<usize, Note>> = RefCell::default();
+}
+
+/// What `change` returns is dropped after the table is free again, since that may change it too.
+fn with_note<T>(value: &Value, change: impl FnOnce(&mut Note) -> T) -> Option<T> {
+    let identity = Handle::of(value)?.identity;
+    NOTES.with_borrow_mut(|notes| notes.get_mut(&identity).map(change))
+}
+
+fn add(handle: Handle, fill: impl FnOnce(&mut Note)) {
+    NOTES.with_borrow_mut(|notes| {
+        let blank = || Note { owner: handle.object, ..Note::default() };
+        fill(notes.entry(handle.identity).or_insert_with(blank));
+    });
+}
+
+/// A step has made `result`, whose shards nobody else can reach yet.
+pub(super) fn made(result: &Value) {
+    if let Some(handle) = Handle::of(result).filter(|it| it.ty.placement().is_partial()) {
+        add(handle, |note| note.keeps_sum = true);
+    }
+}
+
+/// Other code can now write the shards of `tensor`, if it is a DTensor.
+pub fn exposed(tensor: &Value) {
+    set_sum(tensor, None);
+    with_note(tensor, |note| note.keeps_sum = false);
+}
+
+pub(super) fn set_sum(tensor: &Value, sum: Option<Value>) {
+    with_note(tensor, |note| {
+        std::mem::replace(&mut note.sum, sum.clone().filter(|_| note.keeps_sum))
+    });
+}
+
+pub(super) fn sum_of(tensor: &Value) -> Option<Value> {
+    Handle::of(tensor).filter(|handle| handle.ty.placement().is_partial())?;
+    with_note(tensor, |note| note.sum.clone())?
+}
+
+/// `operands` with their known sums in the places of the terms, if there are any.
+pub(super) fn with_sums(operands: &[Value]) -> Option<Vec<Value>> {
+    let summed = |operand: &Value| match operand {
+        Value::Tuple(items) => with_sums(items).map(Value::tuple),
+        _ => sum_of(operand),
+    };
+    let replace = |operand: &Value| summed(operand).unwrap_or_else(|| operand.clone());
+    operands.iter().any(|it| summed(it).is_some()).then(|| operands.iter().map(replace).collect())
+}
+
+/// Lets go of every sum that is kept.
+pub fn forget_sums() {
+    let take = |notes: &mut HashMap<usize, Note>| -> Vec<Value> {
+        notes.values_mut().filter_map(|note| note.sum.take()).collect()
+    };
+    drop(NOTES.with_borrow_mut(take));
+}
+
+pub(super) fn mark_slice(result: &Value) {
+    if let Some(handle) = Handle::of(result) {
+        add(handle, |note| note.is_slice = true);
+    }
+}
+
+pub(super) fn is_slice(tensor: &Value) -> bool {
+    with_note(tensor, |note| note.is_slice) == Some(true)
+}
+
+pub(super) fn dropped(handle: Handle) {
+    // At the end of a thread the table may be gone already.
+    let removed = NOTES.try_with(|notes| {
+        let mut notes = notes.borrow_mut();
+        notes.get(&handle.identity).filter(|note| note.owner == handle.object)?;
+        notes.remove(&handle.identity)
+    });
+    drop(removed);
+}
