@@ -4,6 +4,7 @@
 //! JupyterLab lets through in a notebook that is not trusted, and its tables still read well
 //! without their `style` attributes.
 
+mod explanation;
 mod layout;
 mod markup;
 mod plot;
@@ -12,6 +13,7 @@ mod svg;
 mod table;
 mod timeline;
 
+pub(crate) use explanation::html as explanation;
 pub(crate) use timeline::html as timeline;
 
 use crate::output::Drawing;

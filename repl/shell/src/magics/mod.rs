@@ -25,7 +25,8 @@ struct Call<'a> {
 
 type Magic = fn(&Call) -> Result<Value>;
 
-const MAGICS: [(&str, Magic); 13] = [
+const MAGICS: [(&str, Magic); 14] = [
+    ("%explain", |call| crate::debug::explain::magic(call.interp, &call.source(call.argument))),
     ("%gpus", gpus),
     ("%help", |call| call.show(help::topic(call.interp, call.argument, false)?)),
     ("%record", files::record),
@@ -42,7 +43,7 @@ const MAGICS: [(&str, Magic); 13] = [
 ];
 
 /// Refused by name, so that none is taken for a slip of another.
-const UNAVAILABLE: [&str; 3] = ["%explain", "%nan", "%trace"];
+const UNAVAILABLE: [&str; 2] = ["%nan", "%trace"];
 
 /// The magics' names, each with its `%` or `%%`.
 pub fn names() -> impl Iterator<Item = &'static str> {
