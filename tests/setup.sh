@@ -51,6 +51,31 @@ export MESHELL_TEST_MPI
     done <tests/requirements-mpi.txt
 ) 9>"$MESHELL_TEST_MPI.lock"
 
+# Without an sshd, Debian's is unpacked and not installed, which would start a service.
+MESHELL_TEST_SSHD=$(PATH=$PATH:/usr/sbin command -v sshd || echo "$(dirname "$venv")/openssh/sshd")
+export MESHELL_TEST_SSHD
+(
+    flock 9
+    if [ ! -x "$MESHELL_TEST_SSHD" ]; then
+        folder=$(dirname "$MESHELL_TEST_SSHD")
+        echo "unpacking openssh-server into $folder" >&2
+        mkdir -p "$folder/lists/partial" && cd "$folder" || exit
+        apt=(apt-get -qq -o "Dir::State::Lists=$folder/lists" -o "Dir::Cache=$folder"
+            -o "APT::Sandbox::User=$(id -un)")
+        "${apt[@]}" update && "${apt[@]}" download openssh-server libwrap0 || exit
+        for package in *.deb; do dpkg-deb --extract "$package" . || exit; done
+        rm -rf lists ./*.deb ./*.bin
+        printf '#!/bin/sh\nLD_LIBRARY_PATH="%s" exec "%s" "$@"\n' \
+            "$(dirname "$folder"/usr/lib/*/libwrap.so.0)" "$folder/usr/sbin/sshd" >sshd
+        chmod +x sshd
+    fi
+    # Run by root, sshd drops its privileges to this user and folder.
+    if [ "$(id -u)" = 0 ]; then
+        mkdir -p /run/sshd
+        getent passwd sshd >/dev/null || useradd --system --home-dir /run/sshd --shell /bin/false sshd
+    fi
+) 9>"$(dirname "$venv")/openssh.lock"
+
 MESHELL_TEST_STANDIN=$(realpath --canonicalize-missing "${CARGO_TARGET_DIR:-target}/standin")
 export MESHELL_TEST_STANDIN
 mkdir -p "$MESHELL_TEST_STANDIN"

@@ -5,15 +5,18 @@ use std::process::ExitCode;
 
 use clap::{Arg, Command};
 
-const SECRET: &str = "\
+const NOTES: &str = "\
 The node and the controller must hold the same secret: MESHELL_TOKEN, or else the file
-~/.config/meshell/token, which is made on first use.";
+~/.config/meshell/token, which is made on first use.
+
+Example:
+  meshell node login1:7000          joins di.SocketSession(2, 8, port=7000) on login1";
 
 pub fn command() -> Command {
     let address = Arg::new("address").value_name("HOST:PORT").value_parser(parse_address);
     Command::new("node")
         .about("Join a SocketSession from another machine")
-        .after_help(SECRET)
+        .after_help(NOTES)
         .arg(address.required(true).help("Where the controller listens, now or later"))
 }
 
