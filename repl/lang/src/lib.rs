@@ -88,6 +88,7 @@ pub use pack::Packed;
 pub use source::{Location, Source};
 pub use syntax::{Completeness, KEYWORDS, TokenClass, is_complete, token_classes};
 pub use value::*;
+pub use vm::{Reach, Step, StepKind, Watcher};
 
 /// What a file of bindings needs.
 pub mod prelude {

@@ -24,12 +24,23 @@ fn quick_order(left: &Value, right: &Value) -> Option<Option<Ordering>> {
 }
 
 impl Interp {
-    pub(super) fn dispatch(&self, frame: &mut Frame, handling_base: usize) -> Result<Exit> {
+    pub(super) fn dispatch<const WATCHED: bool>(
+        &self,
+        frame: &mut Frame,
+        handling_base: usize,
+    ) -> Result<Exit> {
         let code = frame.code.clone();
         let tables = &code.tables;
         let mut pc = frame.pc;
+        let mut started = None;
         loop {
+            if WATCHED && let Some(started) = started.take() {
+                self.after_op(frame, started)?;
+            }
             self.machine.pc.set(pc);
+            if WATCHED {
+                started = self.before_op(frame, pc)?;
+            }
             let op = tables.ops[pc];
             pc += 1;
             let slots = &mut *frame.slots;

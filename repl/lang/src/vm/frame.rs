@@ -1,8 +1,9 @@
 //! The state of one running call, and of the machine as a whole.
 
 use std::cell::{Cell, RefCell};
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
+use super::Watcher;
 use crate::compile::Code;
 use crate::value::Variable;
 use crate::{
@@ -61,6 +62,9 @@ pub(crate) struct Machine {
     /// Generators that were dropped inside a `try` or `with`, whose cleanup has yet to run.
     pub(super) abandoned: Rc<RefCell<Vec<Frame>>>,
     pub(super) keeps_failing_locals: Cell<bool>,
+    pub(super) watcher: Cell<Option<Weak<dyn Watcher>>>,
+    /// Whether there is a `watcher`.
+    pub(super) is_watched: Cell<bool>,
     depth: Cell<usize>,
     recursion_limit: Cell<usize>,
     #[expect(clippy::vec_box, reason = "the boxes move in and out of frames")]
@@ -75,6 +79,8 @@ impl Default for Machine {
             handling: RefCell::default(),
             abandoned: Rc::default(),
             keeps_failing_locals: Cell::new(false),
+            watcher: Cell::new(None),
+            is_watched: Cell::new(false),
             depth: Cell::new(0),
             recursion_limit: Cell::new(limits::DEFAULT_RECURSION_LIMIT),
             spare: RefCell::default(),

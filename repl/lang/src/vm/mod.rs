@@ -10,11 +10,15 @@ mod dispatch;
 mod frame;
 mod generator;
 mod pattern;
+mod reach;
 mod unwind;
 mod variables;
+mod watch;
 
 pub(crate) use frame::{Frame, Machine};
 pub(crate) use generator::GENERATOR;
+pub use reach::Reach;
+pub use watch::{Step, StepKind, Watcher};
 
 #[cfg(test)]
 mod tests;

@@ -61,7 +61,11 @@ impl Interp {
             self.catch(frame, error, handling_base)?;
         }
         loop {
-            match self.dispatch(frame, handling_base) {
+            let outcome = match machine.is_watched.get() {
+                false => self.dispatch::<false>(frame, handling_base),
+                true => self.dispatch_watched(frame, handling_base),
+            };
+            match outcome {
                 Ok(exit) => {
                     let mut handling = machine.handling.borrow_mut();
                     if handling.len() > handling_base {
@@ -72,6 +76,13 @@ impl Interp {
                 Err(error) => self.catch(frame, error, handling_base)?,
             }
         }
+    }
+
+    /// Kept apart, so that it adds nothing to the stack of an ordinary call.
+    #[cold]
+    #[inline(never)]
+    fn dispatch_watched(&self, frame: &mut Frame, handling_base: usize) -> Result<Exit> {
+        self.dispatch::<true>(frame, handling_base)
     }
 
     /// Records where the exception is, and moves to the frame's handler if it has one.

@@ -45,8 +45,9 @@ pub static DPACKED_FUNC: NativeType = NativeType::new("tvm.runtime.disco.DPacked
 
 pub static DMODULE: NativeType = NativeType::new("tvm.runtime.disco.DModule").base(&DREF);
 
-/// Registers the function behind `.shape` and `.dtype`.
+/// Registers the functions by which the prompt looks at a DRef, as for `.shape` and `.dtype`.
 pub fn register(worker: &Worker) {
+    crate::debug::nan::register(worker);
     worker.register(FORM, 1, |_, args| {
         Ok(match args.get(0) {
             Local::Tensor(tensor) => {

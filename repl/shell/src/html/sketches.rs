@@ -84,7 +84,12 @@ impl<'a> Painter<'a> {
             let mut canvas = Canvas::default();
             grid(&mut canvas, colours, colours.len(), 10.0);
             let bar = canvas.image(WIDTH, 10.0, "to");
-            let what = if self.sketches.averaged { "means of blocks" } else { "values" };
+            let what = match (self.sketches.subject, self.sketches.averaged) {
+                (None, false) => "values".to_owned(),
+                (None, true) => "means of blocks".to_owned(),
+                (Some(subject), false) => subject.to_owned(),
+                (Some(subject), true) => format!("{subject}, as means of blocks"),
+            };
             parts.push(format!("{what}: {} {bar} {}", number(low), number(high)));
             parts.push(format!("histograms: {} to {}", number(least), number(greatest)));
         }

@@ -6,7 +6,7 @@ mod timing;
 use crate::disco::SessionObject;
 use crate::sitting::Sitting;
 use crate::source::{paste, split_cell_magic};
-use crate::{Console, Language, Role, Text, View, cells, disco, gpu, help, views};
+use crate::{Console, Language, Role, Text, View, cells, debug, disco, gpu, help, views};
 use meshell_api::{Origin, Session};
 use meshell_lang::prelude::*;
 use meshell_lang::{Escape, Source};
@@ -25,14 +25,16 @@ struct Call<'a> {
 
 type Magic = fn(&Call) -> Result<Value>;
 
-const MAGICS: [(&str, Magic); 14] = [
-    ("%explain", |call| crate::debug::explain::magic(call.interp, &call.source(call.argument))),
+const MAGICS: [(&str, Magic); 16] = [
+    ("%explain", |call| debug::explain::magic(call.interp, &call.source(call.argument))),
     ("%gpus", gpus),
     ("%help", |call| call.show(help::topic(call.interp, call.argument, false)?)),
+    ("%nan", |call| debug::nan::magic(call.interp, call.argument, &|it| call.source(it))),
     ("%record", files::record),
     ("%run", files::run),
     ("%time", timing::time),
     ("%timeit", timing::timeit),
+    ("%trace", |call| debug::trace::magic(call.interp, call.argument, &|it| call.source(it))),
     ("%who", who),
     ("%workers", workers),
     ("%%cuda", cuda),
@@ -41,9 +43,6 @@ const MAGICS: [(&str, Magic); 14] = [
     ("%%time", timing::time),
     ("%%timeit", timing::timeit),
 ];
-
-/// Refused by name, so that none is taken for a slip of another.
-const UNAVAILABLE: [&str; 2] = ["%nan", "%trace"];
 
 /// The magics' names, each with its `%` or `%%`.
 pub fn names() -> impl Iterator<Item = &'static str> {
@@ -123,9 +122,6 @@ fn split_name(line: &str) -> (&str, &str) {
 fn find(name: &str) -> Result<Magic> {
     if let Some((_, magic)) = MAGICS.iter().find(|(known, _)| *known == name) {
         return Ok(*magic);
-    }
-    if UNAVAILABLE.contains(&name) {
-        return Err(not_implemented_error(format!("{name} is not available in this meshell")));
     }
     Err(name_error(match closest_name(name, names()) {
         Some(meant) => format!("there is no magic {name}; did you mean {meant}?"),

@@ -30,6 +30,8 @@ impl Picture {
 pub struct Sketches {
     /// The column that they come before.
     pub column: usize,
+    /// What the elements are, if not plain values, such as `errors`.
+    pub subject: Option<&'static str>,
     /// From the least finite element to the greatest, if there is any: the span of the bins.
     pub range: Option<[f64; 2]>,
     /// One for each row of cells.

@@ -40,5 +40,5 @@ pub fn of(remote: &DRef, held: &[Held], rows: &[Shown], column: usize) -> Result
     let averaged = (found.iter().enumerate())
         .any(|(worker, found)| found.as_ref().is_some_and(|it| it.cells.len() < size(worker)));
     let rows = rows.iter().map(|row| found[row.worker].take()).collect();
-    Ok(Some(Sketches { column, range, rows, averaged }))
+    Ok(Some(Sketches { column, subject: None, range, rows, averaged }))
 }

@@ -7,9 +7,11 @@ mod straggler;
 
 pub use lanes::{Lanes, OCCUPATIONS};
 
+use super::call::{Call, is_worker_code, written_call};
 use crate::errors::raise;
 use crate::{Console, disco};
 use meshell_api::{Activity, Session};
+use meshell_lang::Source;
 use meshell_lang::prelude::*;
 use meshell_session::trace::{Occupation, Trace, Tracer};
 use report::Report;
@@ -33,11 +35,27 @@ fn trace(interp: &Interp, args: Args) -> Result<Value> {
     if !function.is_callable() {
         return Err(args.arg("fn", function).mismatch("a function"));
     }
+    if arguments.keywords().len() == 0 && is_worker_code(interp, function)? {
+        let function = args.arg("fn", function);
+        let call = Call::new(interp, function, arguments.positional, Some(true), None)?;
+        return run(interp, || interp.call(&call.callee, &call.arguments));
+    }
     run(interp, || interp.call_args(function, arguments))
 }
 
+/// `%trace EXPR`. `place` makes a source of code from the magic's line.
+pub fn magic(interp: &Interp, code: &str, place: &dyn Fn(&str) -> Rc<Source>) -> Result<Value> {
+    if code.is_empty() {
+        return Err(value_error("%trace needs an expression, as in %trace f(x)"));
+    }
+    match written_call(interp, code, place)? {
+        Some(parts) => trace(interp, Args::new(interp, &parts, &[]).named("%trace")),
+        None => run(interp, || interp.run_here(&place(code))),
+    }
+}
+
 /// Runs `work` while every open session records, and returns the report.
-pub fn run(interp: &Interp, work: impl FnOnce() -> Result<Value>) -> Result<Value> {
+fn run(interp: &Interp, work: impl FnOnce() -> Result<Value>) -> Result<Value> {
     if Console::of(interp).is_none() {
         return Err(runtime_error(
             "ms.trace() only works at the prompt: trace the call from there",
