@@ -210,6 +210,7 @@ fn ctrl_c_stops_a_load_and_a_restart() {
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build has ms._panic")]
 fn a_panic_fails_only_its_cell_and_prints_nothing_else() {
     for kind in KINDS {
         let mut terminal = sitting(kind);

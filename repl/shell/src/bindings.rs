@@ -30,6 +30,7 @@ pub fn install(interp: &Interp) {
     crate::compile::install(interp);
     crate::debug::install(interp);
     crate::models::install(interp);
+    #[cfg(debug_assertions)]
     crate::panics::install(interp);
     crate::rust::bridge::install(interp);
     for (alias, name) in PRELOADED {

@@ -1,6 +1,6 @@
 //! Turns a panic, which is always a bug of ours, into an error of the cell.
 
-use meshell_lang::{Exception, Interp, Native, Result, exc};
+use meshell_lang::{Exception, Result, exc};
 use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
@@ -11,7 +11,9 @@ thread_local! {
 }
 
 /// Defines `meshell._panic()`, with which tests check that a panic is contained.
-pub fn install(interp: &Interp) {
+#[cfg(debug_assertions)]
+pub fn install(interp: &meshell_lang::Interp) {
+    use meshell_lang::Native;
     static FUNCTIONS: &[Native] = &[Native::new("_panic", |_, _| panic!("this is only a test"))];
     interp.define_module("meshell", |_, module| {
         module.add_functions(FUNCTIONS);

@@ -1,6 +1,6 @@
 //! The runtime's one error type.
 
-use crate::Value;
+use crate::{Value, text};
 use std::fmt;
 use std::sync::Arc;
 
@@ -139,6 +139,15 @@ impl Error {
     /// An [`ErrorKind::Interrupted`] error with nothing more to say.
     pub fn interrupted() -> Self {
         Self::new(ErrorKind::Interrupted, "")
+    }
+
+    /// The error for naming `worker` in a session of `num_workers`, which does not have it.
+    pub fn no_such_worker(worker: impl fmt::Display, num_workers: usize) -> Self {
+        let known = text::workers(&(0..num_workers).collect::<Vec<_>>());
+        Self::new(
+            ErrorKind::Index,
+            format!("there is no worker {worker}: this session has {known}"),
+        )
     }
 
     /// This error with more facts filled in.

@@ -1,7 +1,7 @@
 //! The handle to a set of workers.
 
-use crate::{ArrayView, Buffer, Callee, DRef, DType, Error, ErrorKind, Origin, Packed, Place};
-use crate::{Plain, Result, Transport, Value, WorkerStatus, text};
+use crate::{ArrayView, Buffer, Callee, DRef, DType, Error, Origin, Packed, Place};
+use crate::{Plain, Result, Transport, Value, WorkerStatus};
 use std::fmt;
 use std::sync::Arc;
 
@@ -197,11 +197,7 @@ impl Session {
 
     /// The error for an id that is not one of this session's.
     pub fn no_such_worker(&self, worker: impl fmt::Display) -> Error {
-        let known = text::workers(&(0..self.num_workers()).collect::<Vec<_>>());
-        Error::new(
-            ErrorKind::Index,
-            format!("there is no worker {worker}: this session has {known}"),
-        )
+        Error::no_such_worker(worker, self.num_workers())
     }
 
     /// Fails unless `value` lives on this session's workers.

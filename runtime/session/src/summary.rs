@@ -186,25 +186,12 @@ pub struct SketchRequest {
     pub bins: u8,
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Sketch")]
-struct SketchFields {
-    columns: usize,
-    cells: Vec<f64>,
-    counts: Vec<u64>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct SketchReply(#[serde(with = "SketchFields")] Sketch);
-
 /// Waits, then returns for each worker the sketch of `remote`, if it was asked and has a tensor.
 pub fn sketch(remote: &DRef, request: &SketchRequest) -> Result<Vec<Option<Sketch>>> {
     let request = Value::Bytes(postcard::to_stdvec(request).map_err(garbled)?);
     let answers = remote.session().query_all(SKETCH_FUNCTION, &[remote.into(), request])?;
     let decode = |answer: Result<Value>| match answer {
-        Ok(Value::Bytes(bytes)) => {
-            postcard::from_bytes(&bytes).map(|SketchReply(sketch)| Some(sketch)).map_err(garbled)
-        }
+        Ok(Value::Bytes(bytes)) => postcard::from_bytes(&bytes).map(Some).map_err(garbled),
         _ => Ok(None),
     };
     answers.into_iter().map(decode).collect()
@@ -219,5 +206,5 @@ pub(crate) fn sketch_on_worker(worker: &Worker, args: Args) -> Result<Local> {
         return Ok(Local::None);
     }
     let sketch = tensor.sketch(request.range, request.bins.into())?;
-    postcard::to_stdvec(&SketchReply(sketch)).map(Local::Bytes).map_err(garbled)
+    postcard::to_stdvec(&sketch).map(Local::Bytes).map_err(garbled)
 }

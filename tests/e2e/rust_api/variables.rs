@@ -62,7 +62,9 @@ x = di.ThreadedSession(1).empty((1,))";
         assert_fails(shell::set("n", u64::MAX), Overflow, "does not fit in i64");
         assert_fails(shell::eval::<i64>("1 // 0"), Runtime, "ZeroDivisionError");
         assert_fails(shell::eval::<i64>("a.sum(axis=3)"), Axis, "axis 3");
-        assert_fails(shell::eval::<i64>("ms._panic()"), Runtime, "meshell panicked");
+        if cfg!(debug_assertions) {
+            assert_fails(shell::eval::<i64>("ms._panic()"), Runtime, "meshell panicked");
+        }
         assert_fails(Session::processes(0), Value, "num_workers must be from 1");
         assert_fails(Session::start("Other", 1, 1), Value, "\"ThreadedSession\" or");
 

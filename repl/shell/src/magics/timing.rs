@@ -1,6 +1,7 @@
 //! `%time` and `%timeit`. Calls on a session return early, so each measurement waits for them.
 
 use super::Call;
+use crate::output::duration;
 use crate::{View, disco};
 use meshell_api::text::count;
 use meshell_lang::Source;
@@ -110,24 +111,5 @@ fn options(mut text: &str) -> Result<(Option<usize>, usize, &str)> {
             "%timeit has no option {option}; it takes -n LOOPS and -r RUNS"
         ))),
         _ => Ok((loops, runs, text)),
-    }
-}
-
-/// Three significant digits, in the unit that suits them.
-fn duration(seconds: f64) -> String {
-    let units = [("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)];
-    let (unit, size) =
-        units.into_iter().find(|(_, size)| seconds >= size * 0.9995).unwrap_or(("ns", 1e-9));
-    let amount = seconds / size;
-    let decimals = usize::from(amount < 99.95) + usize::from(amount < 9.995);
-    format!("{amount:.decimals$} {unit}")
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn durations_have_three_digits() {
-        let texts = [0.0, 4.56e-8, 9.999e-4, 0.012345, 125.4].map(super::duration);
-        assert_eq!(texts, ["0.00 ns", "45.6 ns", "1.00 ms", "12.3 ms", "125 s"]);
     }
 }

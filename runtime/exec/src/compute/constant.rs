@@ -14,11 +14,12 @@ pub fn constant(expr: &Expr) -> Result<Option<Local>> {
         (ExprKind::Size(size), _) => return Ok(number(size).map(Local::Int)),
         (ExprKind::Shape, _) => return Ok(extents().map(Local::Shape)),
         (ExprKind::Constant(only), Type::Prim(_)) => {
-            return Ok(match *only {
-                relax::Scalar::Bool(value) => Some(Local::Bool(value)),
-                relax::Scalar::Int(value) => value.try_into().ok().map(Local::Int),
-                relax::Scalar::Float(value) => Some(Local::Float(value)),
-            });
+            return Ok(Some(match *only {
+                relax::Scalar::Bool(value) => Local::Bool(value),
+                // As in a register, a uint64 past the largest int64 keeps its bits.
+                relax::Scalar::Int(value) => Local::Int(value as i64),
+                relax::Scalar::Float(value) => Local::Float(value),
+            }));
         }
         (ExprKind::Constant(only), _) => std::slice::from_ref(only),
         _ if let Some(all) = expr.elements() => all,

@@ -1,7 +1,7 @@
 //! Turns a function into a flat list of steps over numbered slots.
 
 use meshell_api::{Error, Result};
-use meshell_ir::relax::{Argument, Body, Call, Expr, ExprKind, Function, Scalar, Var};
+use meshell_ir::relax::{Argument, Body, Call, Expr, ExprKind, Function, Var};
 use meshell_ir::{Module, PrimExpr, Type};
 use meshell_session::Local;
 use std::collections::HashMap;
@@ -189,16 +189,8 @@ impl Builder<'_> {
                 self.error(&format!("uses {}, which it does not define", var.name()))
             })?),
             ExprKind::Global(name) => self.global(name)?,
-            ExprKind::Constant(value) if matches!(expr.ty(), Type::Prim(_)) => {
-                constant(match *value {
-                    Scalar::Bool(flag) => Local::Bool(flag),
-                    // As in a register, a uint64 past the largest int64 keeps its bits.
-                    Scalar::Int(int) => Local::Int(int as i64),
-                    Scalar::Float(float) => Local::Float(float),
-                })
-            }
-            ExprKind::Constant(_) => constant(self.tensor(expr)?),
-            _ if expr.elements().is_some() => constant(self.tensor(expr)?),
+            ExprKind::Constant(_) => constant(self.value_of(expr)?),
+            _ if expr.elements().is_some() => constant(self.value_of(expr)?),
             ExprKind::Str(text) => constant(Local::Str(text.to_string())),
             _ if let Some(dtype) = expr.as_dtype() => constant(Local::DType(dtype)),
             _ if expr.is_null() => constant(Local::None),
@@ -227,7 +219,7 @@ impl Builder<'_> {
         }))
     }
 
-    fn tensor(&self, constant: &Expr) -> Result<Local> {
+    fn value_of(&self, constant: &Expr) -> Result<Local> {
         crate::compute::constant(constant)?.ok_or_else(|| {
             self.not_lowered(&format!("has a constant of the type {}", constant.ty()))
         })

@@ -62,8 +62,7 @@ impl Worker {
 
     /// The error for an id that is not one of this session's.
     pub fn no_such_worker(&self, id: impl std::fmt::Display) -> Error {
-        let known = meshell_api::text::workers(&(0..self.world_size()).collect::<Vec<_>>());
-        Error::new(ErrorKind::Index, format!("there is no worker {id}: this session has {known}"))
+        Error::no_such_worker(id, self.world_size())
     }
 
     /// Runs a collective with the other workers, which make the same call. It returns `dst`, or

@@ -3,6 +3,7 @@
 use crate::element::typed;
 use crate::{Tensor, stream};
 use meshell_api::{DType, Result};
+use serde::{Deserialize, Serialize};
 
 const MOST_CELLS: usize = 192;
 const MOST_COLUMNS: usize = 48;
@@ -10,7 +11,7 @@ const MOST_COLUMNS: usize = 48;
 const MOST_ROWS: (usize, usize) = (8, 16);
 
 /// A tensor in a few hundred numbers. It is seen as a matrix whose rows run along the last axis.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sketch {
     /// The width of the grid.
     pub columns: usize,

@@ -1,7 +1,7 @@
 //! A GPU of the hidden worker, as an accelerator of the prompt. It outlives that worker.
 
 use super::hidden::{Hidden, Process};
-use super::request::{Layout, Opened, Request, Sketched, Statistics, decode};
+use super::request::{Layout, Opened, Request, Statistics, decode};
 use meshell_api::{DType, Device, Error, Result, Value};
 use meshell_tensor::{Accelerator, DeviceMemory, Grid, KernelId, Sketch, Summary, Tensor};
 use serde::de::DeserializeOwned;
@@ -169,7 +169,7 @@ impl Accelerator for Proxy {
 
     fn sketch(&self, tensor: &Tensor, range: [f64; 2], bins: usize) -> Result<Sketch> {
         let answer = self.ask(Request::Sketch { tensor: layout(tensor)?, range, bins })?;
-        read(answer).map(|Sketched(sketch)| sketch)
+        read(answer)
     }
 
     fn load(&self, source: &str, names: &[&str]) -> Result<Vec<KernelId>> {

@@ -1,7 +1,7 @@
 //! What the prompt asks of its hidden worker. A GPU is given by its index, a dtype by its code.
 
 use meshell_api::{Error, Result};
-use meshell_tensor::{Scalar, Sketch, Summary};
+use meshell_tensor::{Scalar, Summary};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -91,18 +91,6 @@ impl From<Statistics> for Summary {
         Self { min, max, mean, nans, positive_infinities, negative_infinities, hash }
     }
 }
-
-/// The answer to [`Request::Sketch`].
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Sketch")]
-struct SketchFields {
-    columns: usize,
-    cells: Vec<f64>,
-    counts: Vec<u64>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Sketched(#[serde(with = "SketchFields")] pub Sketch);
 
 pub fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
     postcard::to_stdvec(value).map_err(|error| Error::runtime(error.to_string()))

@@ -1,6 +1,6 @@
 //! The hidden worker's side: it holds the blocks, and passes each request to the real GPU.
 
-use super::request::{Layout, Opened, Request, SERVE, Sketched, Statistics, decode, encode};
+use super::request::{Layout, Opened, Request, SERVE, Statistics, decode, encode};
 use crate::gpu::{attributes, kernel};
 use meshell_api::{DType, Device, Error, ErrorKind, Result};
 use meshell_cuda::nvshmem;
@@ -95,7 +95,7 @@ impl Blocks {
                 answer(&Statistics::from(self.view(&tensor)?.summary()?))
             }
             Request::Sketch { tensor, range, bins } => {
-                answer(&Sketched(self.view(&tensor)?.sketch(range, bins)?))
+                answer(&self.view(&tensor)?.sketch(range, bins)?)
             }
             Request::Load { gpu, source, names } => {
                 let names: Vec<&str> = names.iter().map(String::as_str).collect();

@@ -1,5 +1,6 @@
 //! `@T.prim_func`, and the names in `T` that its body uses.
 
+mod blocks;
 mod declare;
 mod device;
 mod directives;
