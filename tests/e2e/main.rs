@@ -21,6 +21,7 @@ mod faults;
 mod gpu;
 mod jupyter;
 mod launchers;
+mod manual;
 mod models;
 mod mpi;
 mod notebooks;

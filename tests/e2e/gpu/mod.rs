@@ -4,6 +4,7 @@ mod behaviour;
 mod device;
 mod doctor;
 mod libraries;
+mod manual;
 mod nccl;
 mod nvshmem;
 mod port;
