@@ -35,6 +35,21 @@ fn a_script_saved_on_windows_runs_as_under_python() {
 }
 
 #[test]
+fn a_copied_sitting_runs_as_a_script_and_keeps_its_line_numbers() {
+    for text in [
+        "# From the manual\n>>> if 1:\n...     print('é')\né\n>>> 1 / 0",
+        "\r\n\t>>>\u{a0}if 1:\r\n\t...\tprint('é')\r\n\té\r\n\t>>> 1 / 0 \r\n",
+        "In [9]: if 1:\n   ...:     print('é')\né\n\nIn [10]: 1 / 0\n",
+        "  if 1:\r      print('é')\r\r\r  1 / 0\r",
+    ] {
+        let scratch = Scratch::with(&[("my files/é.py", text)]);
+        let result = run(meshell(&["run", "~/my files/é.py"]).env("HOME", scratch.path("")));
+        result.assert_error(1, "é.py:5:1");
+        assert_eq!(result.stdout, "é\n", "{text:?}");
+    }
+}
+
+#[test]
 fn run_can_stay_at_the_prompt_even_after_an_error() {
     let scratch = Scratch::with(&[("s.py", "x = 2\n1 / 0\n")]);
     let mut command = meshell(&["run", "-i", "s.py"]);

@@ -1,9 +1,10 @@
 //! What running a file needs besides its text: `sys.argv`, `__file__` and `sys.path`.
 
-use crate::source::paste;
+use crate::source::{decode, paste};
 use crate::{Language, cells, magics, notebook};
 use meshell_lang::limits::MAX_SOURCE_BYTES;
 use meshell_lang::prelude::*;
+use meshell_tensor::files::expand_home;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -18,6 +19,7 @@ pub fn set_argv(interp: &Interp, argv: Value) -> Result<Value> {
 
 /// Runs the script or the notebook at `path` among the globals.
 pub fn run(interp: &Interp, path: &Path, arguments: &[String]) -> Result<Value> {
+    let path = &expand_home(path);
     let name = path.display().to_string();
     let script = if notebook::is_notebook(path) { None } else { Some(read(path)?) };
     set_argv(interp, Value::list([&name].into_iter().chain(arguments).map(String::as_str)))?;
@@ -45,9 +47,5 @@ fn read(path: &Path) -> Result<String> {
         let limit = meshell_api::text::bytes(limit);
         return Err(value_error(format!("{name} is too long for a script; the limit is {limit}")));
     }
-    String::from_utf8(bytes).map_err(|error| {
-        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-        let line = valid.split(|byte| *byte == b'\n').count();
-        value_error(format!("line {line} of {name} is not UTF-8 text; save the file as UTF-8"))
-    })
+    decode(bytes).map_err(|problem| value_error(format!("{name}: {problem}")))
 }

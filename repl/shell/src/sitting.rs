@@ -5,7 +5,8 @@ use crate::source::definitions_end;
 use crate::source::tokens::{Kind, scan};
 use crate::transcript::{self, Syntax};
 use crate::{Frontend, Input, Output};
-use meshell_api::{Error, ErrorKind, Result};
+use meshell_api::{Error, Result};
+use meshell_tensor::files;
 use std::fs;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
@@ -217,9 +218,7 @@ fn write(file: &Path, examples: &str) -> Result<()> {
         Syntax::Markdown if !examples.is_empty() => &format!("{FENCE}{examples}```\n"),
         _ => examples,
     };
-    meshell_tensor::files::replace(file, &mut |mut new| {
-        new.write_all(text.as_bytes()).map_err(|error| {
-            Error::new(ErrorKind::Os, format!("cannot write {}: {error}", file.display()))
-        })
+    files::replace(file, &mut |mut new| {
+        new.write_all(text.as_bytes()).map_err(|error| files::io_error("write", file, &error))
     })
 }

@@ -14,8 +14,11 @@ static SHELL_THREAD: AtomicUsize = AtomicUsize::new(0);
 static RECEIVED: AtomicUsize = AtomicUsize::new(0);
 static FORGOTTEN: AtomicUsize = AtomicUsize::new(0);
 
-/// Keeps both signals from this thread and the threads that it starts.
+/// Keeps both signals from this thread and the threads that it starts. As in Python, a write past
+/// `ulimit -f` becomes an error, where SIGXFSZ would end the sitting.
 pub fn hold() {
+    // SAFETY: ignoring a signal installs no handler.
+    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
     mask(SIG_BLOCK, SIGINT);
     mask(SIG_BLOCK, SIGWINCH);
 }

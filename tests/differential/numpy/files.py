@@ -7,4 +7,8 @@ np.savez_compressed(at("c.npz"), x=np.zeros(3, bool))
 with np.load(at("c.npz")) as z: print(list(z.items()))
 np.load(at("missing.npy"))
 np.save(at("no/such/folder"), [1])
+with open(at("several"), "wb") as f: np.save(f, [1, 2]); np.save(f, np.eye(2)); np.save(f, 7)
+f = open(at("several"), "rb"); np.load(f), np.load(f), np.load(f), np.load(at("several"))
+np.load(f)
+f.close(); import io; f = io.BytesIO(); np.savez(f, w=np.arange(3)); f.seek(0); np.load(f)["w"]
 folder.cleanup()

@@ -1,9 +1,11 @@
 //! `np.save`, `np.savez` and `np.load`.
 
+use std::fs;
 use std::path::PathBuf;
 
 use meshell_tensor::check_interrupt;
 use meshell_tensor::files::{self, Checkpoint, Entry, Format};
+use tempfile::NamedTempFile;
 
 use super::binding::*;
 
@@ -25,10 +27,22 @@ pub fn path_arg(interp: &Interp, file: Arg) -> Result<String> {
 }
 
 fn save(interp: &Interp, file: Arg, format: Format, tensors: &[(String, Tensor)]) -> Fallible {
+    if interp.try_get_attr(file.value(), "write")?.is_some() {
+        let copy = scratch_file()?;
+        files::save(copy.path(), format, tensors, &mut |_| check_interrupt())?;
+        let bytes = fs::read(copy.path()).map_err(|error| os_error(&error, None))?;
+        interp.call_method(file.value(), "write", &[Value::bytes(bytes)])?;
+        return Ok(Value::None);
+    }
     let extension = if format == Format::Npy { ".npy" } else { ".npz" };
     let path = path_arg(interp, file)?;
     let path = PathBuf::from(if path.ends_with(extension) { path } else { path + extension });
     Ok(files::save(&path, format, tensors, &mut |_| check_interrupt())?.into())
+}
+
+/// Stands in for an open file or a `BytesIO`, since the readers and writers take paths.
+fn scratch_file() -> Result<NamedTempFile> {
+    NamedTempFile::with_prefix("meshell-").map_err(|error| os_error(&error, None))
 }
 
 fn savez(interp: &Interp, args: Args, compressed: bool) -> Fallible {
@@ -56,17 +70,50 @@ fn load(interp: &Interp, args: Args) -> Fallible {
     if mmap_mode.some().is_some() {
         fail!(unsupported, "np.load's mmap_mode; sess.load reads only each worker's slice");
     }
-    let path = path_arg(interp, file)?;
-    let contents = Checkpoint::open(&path)?;
-    match (contents.format(), contents.entries()) {
+    if interp.try_get_attr(file.value(), "read")?.is_some() {
+        return load_open(interp, file.value());
+    }
+    contents(Checkpoint::open(path_arg(interp, file)?)?, None)
+}
+
+/// Loads what is next in an open file, and leaves it at the array that follows.
+fn load_open(interp: &Interp, file: &Value) -> Fallible {
+    let start: i64 = interp.extract(&interp.call_method(file, "tell", &[])?)?;
+    let Value::Bytes(bytes) = &interp.call_method(file, "read", &[])? else {
+        fail!(type_error, "np.load needs a file that is open in binary mode, \"rb\"");
+    };
+    if bytes.is_empty() {
+        return Err(Exception::new(&exc::EOF_ERROR, "No data left in file").into());
+    }
+    let copy = scratch_file()?;
+    fs::write(copy.path(), bytes).map_err(|error| os_error(&error, None))?;
+    let listing = Checkpoint::open(copy.path()).map_err(|error| {
+        let name = copy.path().to_string_lossy();
+        error.with(|facts| facts.message = facts.message.replace(&*name, "the open file"))
+    })?;
+    if let Some(end) = listing.entries().first().and_then(Entry::end_in_file) {
+        interp.call_method(file, "seek", &[Value::Int(start.saturating_add_unsigned(end))])?;
+    }
+    contents(listing, Some(copy))
+}
+
+fn contents(listing: Checkpoint, copy: Option<NamedTempFile>) -> Fallible {
+    match (listing.format(), listing.entries()) {
         (Some(Format::Npy), [only]) => read(only),
-        (Some(Format::Npz { .. }), _) => Ok(Value::object(NpzFile(contents))),
-        _ => fail!(value_error, "{path} is not a .npy or .npz file; sess.load reads checkpoints"),
+        (Some(Format::Npz { .. }), _) => Ok(Value::object(NpzFile { listing, _copy: copy })),
+        _ => {
+            let path = listing.path().display();
+            fail!(value_error, "{path} is not a .npy or .npz file; sess.load reads checkpoints")
+        }
     }
 }
 
 /// A mapping from names to arrays, which are read when they are asked for.
-struct NpzFile(Checkpoint);
+struct NpzFile {
+    listing: Checkpoint,
+    /// What the listing reads, if the archive came from an open file.
+    _copy: Option<NamedTempFile>,
+}
 
 static NPZ_FILE: NativeType = NativeType::new("numpy.NpzFile")
     .getters(&[Getter::new("files", |_, this| Ok(this.cast::<NpzFile>()?.names().into()))])
@@ -84,12 +131,12 @@ fn archive(args: Args<'_>) -> Fallible<&NpzFile> {
 }
 
 fn each(args: Args, item: fn(&Entry) -> Fallible) -> Fallible {
-    Ok(archive(args)?.0.entries().iter().map(item).collect::<Fallible<Vec<_>>>()?.into())
+    Ok(archive(args)?.listing.entries().iter().map(item).collect::<Fallible<Vec<_>>>()?.into())
 }
 
 impl NpzFile {
     fn names(&self) -> Vec<Value> {
-        self.0.entries().iter().map(|entry| entry.name().into()).collect()
+        self.listing.entries().iter().map(|entry| entry.name().into()).collect()
     }
 }
 
@@ -99,11 +146,11 @@ impl Object for NpzFile {
     }
 
     fn get_item(&self, interp: &Interp, name: &Value) -> Result<Value> {
-        compute(interp, || read(self.0.get(interp.extract(name)?)?))
+        compute(interp, || read(self.listing.get(interp.extract(name)?)?))
     }
 
     fn length(&self, _: &Interp) -> Result<Option<usize>> {
-        Ok(Some(self.0.entries().len()))
+        Ok(Some(self.listing.entries().len()))
     }
 
     fn iter(&self, _: &Interp, _: &Value) -> Result<Option<Value>> {
@@ -115,6 +162,10 @@ impl Object for NpzFile {
     }
 
     fn repr(&self, _: &Interp) -> Result<String> {
-        Ok(format!("NpzFile '{}' with {}", self.0.path().display(), self.0.sample_of_names()))
+        Ok(format!(
+            "NpzFile '{}' with {}",
+            self.listing.path().display(),
+            self.listing.sample_of_names()
+        ))
     }
 }

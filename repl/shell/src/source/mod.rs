@@ -21,7 +21,7 @@ pub fn decode(bytes: Vec<u8>) -> Result<String, String> {
 /// Whether Enter at the end of `source` should run it. A block needs a blank last line.
 pub fn completeness(source: &str) -> Completeness {
     let source = paste::normalize(source);
-    if source.trim_start().starts_with(">>>") {
+    if paste::has_prompts(&source) {
         return Completeness::Complete;
     }
     let Some((line, body)) = split_cell_magic(&source) else { return is_complete(&source) };

@@ -4,11 +4,15 @@ use super::{Completeness, completeness};
 
 /// `source` with plain line endings, and without the indent of its first line of code.
 pub fn normalize(source: &str) -> String {
-    let source = source.strip_prefix('\u{feff}').unwrap_or(source).replace("\r\n", "\n");
-    let is_code = |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
-    let first = source.lines().find(is_code).unwrap_or_default();
+    let source = source.strip_prefix('\u{feff}').unwrap_or(source);
+    let source = source.replace("\r\n", "\n").replace('\r', "\n");
+    let first = source.lines().find(|line| is_code(line)).unwrap_or_default();
     let indent = &first[..first.len() - first.trim_start_matches([' ', '\t']).len()];
     source.split_inclusive('\n').map(|line| line.strip_prefix(indent).unwrap_or(line)).collect()
+}
+
+fn is_code(line: &str) -> bool {
+    !line.trim().is_empty() && !line.trim_start().starts_with('#')
 }
 
 /// The cells in a text that was copied from a sitting.
@@ -16,26 +20,51 @@ pub struct Prompted {
     pub cells: Vec<String>,
     /// How many lines had no prompt, and so were taken for output.
     pub skipped: usize,
+    /// The line at which each cell starts, counted from 0.
+    starts: Vec<usize>,
 }
 
-fn after<'a>(prompt: &str, line: &'a str) -> Option<&'a str> {
+/// What follows `prompt` and one space. A tab in the space's place is indentation, and stays.
+pub fn code_after<'a>(prompt: &str, line: &'a str) -> Option<&'a str> {
     let rest = line.strip_prefix(prompt)?;
-    if rest.is_empty() { Some(rest) } else { rest.strip_prefix(' ') }
+    if rest.is_empty() || rest.starts_with('\t') {
+        return Some(rest);
+    }
+    rest.strip_prefix([' ', '\u{a0}'])
 }
 
-/// Splits normalized text at its prompts, if it starts with one.
+/// The code after `>>>` or IPython's `In [1]:`, which as Python is an annotation and runs nothing.
+fn first_line(line: &str) -> Option<&str> {
+    let numbered =
+        || line.strip_prefix("In [").map(|rest| rest.trim_start_matches(char::is_numeric));
+    let code = code_after(">>>", line).or_else(|| code_after("]:", numbered()?))?;
+    Some(code.trim_start_matches('\t'))
+}
+
+fn later_line(line: &str) -> Option<&str> {
+    code_after("...", line).or_else(|| code_after("...:", line.trim_start()))
+}
+
+/// Whether normalized text was copied from a sitting.
+pub fn has_prompts(source: &str) -> bool {
+    source.lines().find(|line| is_code(line)).and_then(first_line).is_some()
+}
+
+/// Splits normalized text at its prompts, if its code starts with one.
 pub fn split_prompts(source: &str) -> Option<Prompted> {
-    let mut lines = source.lines().skip_while(|line| line.trim().is_empty());
-    let mut cells = vec![after(">>>", lines.next()?)?.to_owned()];
+    let mut lines = source.lines().enumerate().skip_while(|(_, line)| !is_code(line));
+    let (start, first) = lines.next()?;
+    let (mut cells, mut starts) = (vec![first_line(first)?.to_owned()], vec![start]);
     let (mut skipped, mut in_output, mut continued) = (0, false, false);
-    for line in lines {
-        if let Some(code) = after(">>>", line) {
+    for (number, line) in lines {
+        if let Some(code) = first_line(line) {
             cells.push(code.to_owned());
+            starts.push(number);
             (in_output, continued) = (false, false);
             continue;
         }
         let cell = cells.last_mut()?;
-        let prompted = after("...", line);
+        let prompted = later_line(line);
         continued |= prompted.is_some();
         // A selection that starts at a prompt may lack the later ones.
         let unfinished = || matches!(completeness(cell), Completeness::Incomplete { .. });
@@ -47,11 +76,17 @@ pub fn split_prompts(source: &str) -> Option<Prompted> {
             skipped += usize::from(!line.trim().is_empty());
         }
     }
-    Some(Prompted { cells, skipped })
+    Some(Prompted { cells, skipped, starts })
 }
 
-/// `source` as one piece of code, without any prompts and outputs.
+/// `source` as one piece of code, without any prompts and outputs. Each line keeps its number.
 pub fn script(source: &str) -> String {
     let source = normalize(source);
-    split_prompts(&source).map_or(source, |prompted| prompted.cells.join("\n"))
+    let Some(Prompted { cells, starts, .. }) = split_prompts(&source) else { return source };
+    let mut lines = Vec::new();
+    for (cell, start) in cells.iter().zip(starts) {
+        lines.resize(start, "");
+        lines.extend(cell.split('\n'));
+    }
+    lines.join("\n")
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use super::{
     BLANK_LINE, CONTINUATION, Example, FENCES, Outcome, PROMPT, Syntax, TRACEBACK, is_reserved,
 };
+use crate::source::paste::code_after;
 
 const TAB_STOP: usize = 8;
 const BLOCK_KEYWORDS: [&str; 7] = ["class", "def", "for", "if", "try", "while", "with"];
@@ -159,15 +160,6 @@ fn read_example(lines: &[Line]) -> Result<(Example, usize), ParseError> {
         expected_span: lines[output_start - 1].end..lines[length - 1].end,
     };
     Ok((example, length))
-}
-
-/// What follows `prompt` and one space. A tab in the space's place is indentation, and stays.
-fn code_after<'a>(prompt: &str, line: &'a str) -> Option<&'a str> {
-    let rest = line.strip_prefix(prompt)?;
-    if rest.is_empty() || rest.starts_with('\t') {
-        return Some(rest);
-    }
-    rest.strip_prefix([' ', '\u{a0}'])
 }
 
 fn opens_block(line: &str) -> bool {

@@ -13,6 +13,7 @@ use std::{env, fs, io};
 use meshell_shell::notebook::is_notebook;
 use meshell_shell::transcript::{self, Example, Syntax};
 use meshell_shell::{Outcome, Role, Stream, Text, decode};
+use meshell_tensor::files::expand_home;
 
 use crate::screen::Screen;
 use crate::{signals, start_shell};
@@ -30,6 +31,7 @@ pub struct Options {
 pub fn run(options: &Options, screen: &Screen) -> Outcome {
     let mut replay = Replay { options, screen, passed: 0, failed: 0, skipped: 0, blessed: 0 };
     for path in &options.paths {
+        let path = &expand_home(path);
         let is_named = !path.is_dir();
         let found = if is_named { Ok(vec![path.clone()]) } else { files::transcripts_in(path) };
         for file in found.unwrap_or_else(|error| replay.fail(path, &error.to_string())) {

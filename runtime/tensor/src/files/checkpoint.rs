@@ -2,7 +2,7 @@
 
 use super::entry::{Entry, Source};
 use super::paths::{did_you_mean, expand_home, io_error};
-use super::{Format, TensorCache, bad_file, folder, npy, npz, safetensors, truncated};
+use super::{Format, TensorCache, bad_file, folder, npy, npz, safetensors};
 use meshell_api::{Error, ErrorKind, Result, text};
 use std::collections::{BTreeMap, HashMap};
 use std::io::{Read, Seek};
@@ -29,6 +29,8 @@ impl Checkpoint {
             folder::open(&path)
         } else if folder::is_index(&path) {
             folder::open_index(&path)
+        } else if path.ends_with("pytorch_model.bin.index.json") && path.exists() {
+            Err(pickle_error(&path.with_file_name("pytorch_model*.bin")))
         } else if path.extension().is_some_and(|extension| extension == "json") {
             TensorCache::open(&path)?.checkpoint(&path)
         } else {
@@ -43,19 +45,7 @@ impl Checkpoint {
             .map_err(|error| io_error("read", path, &error))?;
         let mut metadata = BTreeMap::new();
         let (format, entries) = match recognise(path, &start)? {
-            Format::Npy => {
-                let (header, offset) = npy::read_header(&mut file)
-                    .map_err(|problem| bad_file(path, format!("is a bad .npy file: {problem}")))?;
-                let needed = offset.saturating_add(header.nbytes);
-                if needed > source.length {
-                    return Err(truncated(path, needed, source.length));
-                }
-                let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-                (
-                    Format::Npy,
-                    vec![Entry { name, header, file: source, offset, member: None, window: None }],
-                )
-            }
+            Format::Npy => (Format::Npy, vec![npy::entry(source, file)?]),
             Format::Npz { .. } => {
                 let entries = npz::list(&source, file)?;
                 let compressed = entries.iter().filter_map(|e| e.member).any(|m| m.deflated);
@@ -157,15 +147,33 @@ fn recognise(path: &Path, start: &[u8]) -> Result<Format> {
         _ if start.starts_with(b"GGUF") => {
             "is a GGUF file; meshell reads .safetensors, .npy and .npz"
         }
+        _ if start.starts_with(b"\x89HDF") => {
+            "is an HDF5 file; meshell reads .safetensors, .npy and .npz"
+        }
+        [0x1f, 0x8b, 8, ..] => "is compressed by gzip; unpack it first",
+        _ if start.iter().all(|&byte| byte == 0) => {
+            "starts with zeros; an unfinished download or write leaves such a file"
+        }
         _ if is_web_page(start) => {
             "is a web page, not the tensors; the download fetched the wrong address"
         }
         _ => match Format::of_extension(path) {
+            // Such as a server's "Entry not found", or a link that was checked out as a file.
+            Some(_) if let Some(line) = first_line(start) => {
+                let problem = format!("is text, not tensors: it starts with {line:?}");
+                return Err(bad_file(path, problem));
+            }
             Some(format) => return Ok(format),
             None => "is not a .safetensors, .npy or .npz file",
         },
     };
     Err(bad_file(path, problem))
+}
+
+/// The first line of `start`, if all of that is text.
+fn first_line(start: &[u8]) -> Option<&str> {
+    let is_text = start.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace());
+    str::from_utf8(start).ok().filter(|_| is_text)?.trim_start().lines().next()
 }
 
 fn is_web_page(start: &[u8]) -> bool {

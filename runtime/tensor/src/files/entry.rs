@@ -43,6 +43,13 @@ pub(super) struct Header {
     pub big_endian: bool,
 }
 
+impl Header {
+    /// Whether meshell has the dtype, without which `nbytes` may be unknown.
+    pub fn is_loadable(&self) -> bool {
+        self.dtype.parse::<DType>().is_ok()
+    }
+}
+
 /// A member of a zip archive.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Member {
@@ -145,6 +152,13 @@ impl Entry {
         Region(ranges.map(|(range, start)| start + range.start..start + range.end).collect())
     }
 
+    /// The offset in its file just past the tensor, unless that file is an archive.
+    pub fn end_in_file(&self) -> Option<u64> {
+        self.member
+            .is_none()
+            .then(|| self.offset + (self.header.nbytes >> u8::from(self.header.narrowed)))
+    }
+
     /// The file that holds the tensor.
     pub fn path(&self) -> &Path {
         &self.file.path
@@ -185,6 +199,10 @@ pub(super) fn parse_dtype(dtype: &str, name: &str, path: &Path) -> Result<DType>
     dtype.parse().map_err(|_| {
         let remedy = match dtype {
             "object" => "pickled Python objects are never loaded",
+            "<V1" | "|V1" | "|V2" => {
+                "these are raw bytes, and the file does not say which narrow float they were; \
+                 save them as .safetensors, or as .view(\"uint8\")"
+            }
             _ => "meshell has bool, integer and real floating-point dtypes only",
         };
         Error::wrong_type(format!("{name:?} in {} has the dtype {dtype}: {remedy}", path.display()))

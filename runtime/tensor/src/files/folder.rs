@@ -6,7 +6,6 @@ use super::{Entry, TensorCache, bad_file, cache};
 use meshell_api::Result;
 use serde::Deserialize;
 use std::collections::BTreeMap;
-use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
 /// What Hugging Face's libraries call a model's weights.
@@ -118,7 +117,9 @@ fn indexed(shown_as: &Path, index: &Path) -> Result<Checkpoint> {
     struct Index {
         weight_map: BTreeMap<String, PathBuf>,
     }
-    let Index { weight_map } = serde_json::from_reader(BufReader::new(paths::open(index)?))
+    let json = std::io::read_to_string(paths::open(index)?)
+        .map_err(|error| io_error("read", index, &error))?;
+    let Index { weight_map } = serde_json::from_str(json.trim_start_matches('\u{feff}'))
         .map_err(|error| bad_file(index, format!("is not a safetensors index: {error}")))?;
     let mut parts = BTreeMap::new();
     let mut entries = Vec::new();

@@ -28,6 +28,7 @@ mod npy;
 mod npz;
 mod paths;
 mod read;
+mod replace;
 mod safetensors;
 #[cfg(test)]
 mod tests;
@@ -36,8 +37,9 @@ mod write;
 pub use cache::{CacheOptions, CacheWriter, Encoding, Param, TensorCache};
 pub use checkpoint::Checkpoint;
 pub use entry::Entry;
-pub use paths::{expand_home, open};
-pub use write::{Planned, destination, replace, save, save_lazily};
+pub use paths::{expand_home, io_error, open};
+pub use replace::replace;
+pub use write::{Planned, destination, save, save_lazily};
 
 use meshell_api::{Error, Result};
 use std::fmt::Display;

@@ -1,12 +1,40 @@
 //! The header of NumPy's `.npy` format, versions 1 to 3.
 
-use super::entry::Header;
-use meshell_api::{DType, text};
+use super::entry::{Entry, Header, Source};
+use super::{bad_file, truncated};
+use meshell_api::{DType, Error, text};
+use std::fs::File;
 use std::io::Read;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
 
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 /// Only a structured dtype makes a header longer than a few hundred bytes.
 const LONGEST_HEADER: u32 = 1 << 20;
+
+/// The first array of an `.npy` file.
+pub(super) fn entry(source: Arc<Source>, mut file: File) -> Result<Entry, Error> {
+    let path = &source.path;
+    let (header, offset) = read_header(&mut file)
+        .map_err(|problem| bad_file(path, format!("is a bad .npy file: {problem}")))?;
+    let end = offset.saturating_add(header.nbytes);
+    if end > source.length {
+        return Err(truncated(path, end, source.length));
+    }
+    // Saving twice to an open file appends an array. Anything else there means that the header's
+    // length, dtype or shape is wrong, and so would the elements be.
+    let mut next = [0; MAGIC.len()];
+    let is_last = end == source.length || !header.is_loadable();
+    if !is_last && (file.read_exact_at(&mut next, end).is_err() || next != MAGIC) {
+        let extra = text::count((source.length - end) as usize, "byte");
+        return Err(bad_file(
+            path,
+            format!("is damaged: it has {extra} more than its header says"),
+        ));
+    }
+    let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    Ok(Entry { name, header, file: source, offset, member: None, window: None })
+}
 
 /// Reads a header, and returns it with its length. An error says what is wrong with it.
 pub(super) fn read_header(reader: &mut dyn Read) -> Result<(Header, u64), String> {

@@ -26,6 +26,10 @@ pub(super) fn list(source: &Arc<Source>, file: File) -> Result<Vec<Entry>> {
     let mut entries = Vec::new();
     for (index, file_name) in names.iter().enumerate() {
         let Some(name) = file_name.strip_suffix(".npy") else { continue };
+        // The Finder adds these when it makes an archive.
+        if name.starts_with("__MACOSX/") {
+            continue;
+        }
         let wrong =
             |problem: &str| bad_file(path, format!("has a bad member {file_name:?}: {problem}"));
         let mut contents = archive.by_index(index).map_err(damaged)?;
@@ -40,6 +44,9 @@ pub(super) fn list(source: &Arc<Source>, file: File) -> Result<Vec<Entry>> {
         let size = if member.deflated { contents.size() } else { member.stored_size };
         if header.nbytes.saturating_add(offset) > size {
             return Err(wrong("it is shorter than its header says"));
+        }
+        if header.is_loadable() && header.nbytes + offset < size {
+            return Err(wrong("it is longer than its header says"));
         }
         let file = Arc::clone(source);
         entries.push(Entry {

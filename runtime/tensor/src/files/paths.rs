@@ -43,7 +43,7 @@ pub(super) fn names_in(folder: &Path) -> io::Result<Vec<OsString>> {
 }
 
 /// The error for failing to `action` the file at `path`.
-pub(super) fn io_error(action: &str, path: &Path, error: &io::Error) -> Error {
+pub fn io_error(action: &str, path: &Path, error: &io::Error) -> Error {
     let start = format!("cannot {action} {}", path.display());
     if error.kind() == io::ErrorKind::NotFound {
         return Error::new(ErrorKind::FileNotFound, format!("{start}: {}", why_missing(path)));

@@ -6,6 +6,8 @@ use super::{Planned, bad_file, truncated};
 use meshell_api::{DType, Error, Result, text};
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::os::unix::fs::FileExt;
@@ -64,7 +66,9 @@ pub(super) fn list(
     let mut json = vec![0; length as usize];
     read(&mut json, PREFIX)?;
     // This checks that the tensors fill their offsets exactly, with no gap or overlap.
-    let listing: Metadata = serde_json::from_slice(&json)
+    let (listing, mut unknown) = serde_json::from_slice::<Metadata>(&json)
+        .map(|listing| (listing, HashMap::new()))
+        .or_else(|error| with_unknown_dtypes(&json).ok_or(error))
         .map_err(|error| bad_file(path, format!("has a bad safetensors header: {error}")))?;
     let end = data_start.saturating_add(listing.data_len() as u64);
     require(end)?;
@@ -75,9 +79,14 @@ pub(super) fn list(
     let entries = listing.tensors().into_iter().map(|(name, info)| {
         let known = DType::ALL.into_iter().find(|&dtype| stored_dtype(dtype) == info.dtype);
         let (start, end) = info.data_offsets;
-        let header = Header {
+        let Listed { dtype, shape, .. } = unknown.remove(&name).unwrap_or_else(|| Listed {
             dtype: known.map_or_else(|| info.dtype.to_string(), |dtype| dtype.to_string()),
             shape: info.shape.clone(),
+            data_offsets: info.data_offsets,
+        });
+        let header = Header {
+            dtype,
+            shape,
             nbytes: (end - start) as u64,
             narrowed: false,
             column_major: false,
@@ -87,6 +96,32 @@ pub(super) fn list(
         Entry { name, header, file: Arc::clone(source), offset, member: None, window: None }
     });
     Ok((entries.collect(), listing.metadata().clone().unwrap_or_default().into_iter().collect()))
+}
+
+/// A tensor as a header gives it, whatever its dtype.
+#[derive(Deserialize)]
+struct Listed {
+    dtype: String,
+    shape: Vec<usize>,
+    data_offsets: (usize, usize),
+}
+
+/// A header that has dtypes newer than the `safetensors` crate. Their tensors are checked as plain
+/// bytes, and returned beside it.
+fn with_unknown_dtypes(json: &[u8]) -> Option<(Metadata, HashMap<String, Listed>)> {
+    let mut header: Map<String, Value> = serde_json::from_slice(json).ok()?;
+    let mut unknown = HashMap::new();
+    for (name, info) in &mut header {
+        let Ok(listed) = Listed::deserialize(&*info) else { continue };
+        // One of our own names would be loaded, with a size that nothing has checked.
+        if Dtype::deserialize(&info["dtype"]).is_err() && listed.dtype.parse::<DType>().is_err() {
+            let (start, end) = listed.data_offsets;
+            let size = end.checked_sub(start)?;
+            *info = json!({"dtype": "U8", "shape": [size], "data_offsets": [start, end]});
+            unknown.insert(name.clone(), listed);
+        }
+    }
+    Some((serde_json::from_value(header.into()).ok()?, unknown))
 }
 
 /// Everything that comes before the elements of `tensors`, which are to follow in this order.

@@ -1,14 +1,13 @@
 //! Writes tensor files, replacing the target whole or not at all.
 
-use super::paths::{expand_home, io_error, parent};
-use super::{Format, Progress, bad_file, folder, npy, safetensors};
+use super::paths::{expand_home, io_error};
+use super::{Format, Progress, bad_file, folder, npy, replace, safetensors};
 use crate::Tensor;
 use meshell_api::{DType, Error, Result, text};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
-use std::fs::{self, File, Permissions};
+use std::fs;
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
@@ -143,65 +142,4 @@ fn check_plan(
         return Ok(());
     };
     Err(bad_file(path, problem))
-}
-
-/// Has `fill` write a new file, and only then puts it in place of `path` or what `path` links to.
-pub fn replace(path: &Path, fill: &mut dyn FnMut(&File) -> Result<()>) -> Result<()> {
-    let failed = |error: io::Error| io_error("write", path, &error);
-    let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    let old = fs::metadata(&target).ok();
-    if old.as_ref().is_some_and(|old| !old.is_file()) {
-        return Err(bad_file(path, "exists, and is not a regular file"));
-    }
-    let folder = parent(&target);
-    let mut builder = tempfile::Builder::new();
-    builder.prefix(".meshell-");
-    let finished = if let Some(file) = nameless::create(folder) {
-        fill(&file)?;
-        builder
-            .make_in(folder, |name| nameless::link(&file, name))
-            .map_err(failed)?
-            .into_temp_path()
-    } else {
-        let file = builder
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(folder)
-            .map_err(failed)?;
-        fill(file.as_file())?;
-        file.into_temp_path()
-    };
-    if let Some(old) = old {
-        fs::set_permissions(&finished, old.permissions()).map_err(failed)?;
-    }
-    finished.persist(&target).map_err(|error| failed(error.error))
-}
-
-/// Files that get a name only once they are complete, so that a kill leaves nothing behind.
-mod nameless {
-    use std::ffi::CString;
-    use std::fs::{File, OpenOptions};
-    use std::io;
-    use std::os::fd::AsRawFd;
-    use std::os::unix::ffi::OsStrExt;
-    use std::os::unix::fs::OpenOptionsExt;
-    use std::path::Path;
-
-    const DESCRIPTORS: &str = "/proc/self/fd";
-
-    /// `None` where the file system cannot do this.
-    pub fn create(folder: &Path) -> Option<File> {
-        let file = OpenOptions::new().write(true).custom_flags(libc::O_TMPFILE).open(folder);
-        file.ok().filter(|_| Path::new(DESCRIPTORS).is_dir())
-    }
-
-    pub fn link(file: &File, name: &Path) -> io::Result<()> {
-        let from = CString::new(format!("{DESCRIPTORS}/{}", file.as_raw_fd()))?;
-        let to = CString::new(name.as_os_str().as_bytes())?;
-        let here = libc::AT_FDCWD;
-        // SAFETY: both pointers are C strings that outlive the call.
-        let status = unsafe {
-            libc::linkat(here, from.as_ptr(), here, to.as_ptr(), libc::AT_SYMLINK_FOLLOW)
-        };
-        if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
-    }
 }

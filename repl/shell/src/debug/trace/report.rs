@@ -3,12 +3,14 @@
 use super::lanes::{Lanes, OCCUPATIONS};
 use super::straggler::{self, Laggard, SMALLEST_LAG};
 use super::{chrome, duration, name_of, operation, seconds};
+use crate::errors::raise;
 use crate::numpy::path_arg;
 use crate::views::Viewable;
 use crate::{Column, Role, Table, Text, View};
 use meshell_api::text;
 use meshell_lang::prelude::*;
 use meshell_session::trace::{MOST_SPANS, Occupation, Timeline};
+use meshell_tensor::files;
 use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
@@ -67,8 +69,7 @@ fn events(interp: &Interp, this: &Value) -> Result<Value> {
 /// `Trace.save(path)`. A file that is there already is replaced only by a whole one.
 fn save(interp: &Interp, this: &Value, args: Args) -> Result<Value> {
     let (report, [path]) = (this.cast::<Report>()?, args.bind(["path"])?);
-    let path = path_arg(interp, path)?;
-    let partial = format!("{path}.{}.partial", std::process::id());
+    let path = files::expand_home(Path::new(&path_arg(interp, path)?));
     let interrupt = std::cell::Cell::new(None);
     let check = || {
         interp.check_interrupt().map_err(|error| {
@@ -76,14 +77,13 @@ fn save(interp: &Interp, this: &Value, args: Args) -> Result<Value> {
             io::Error::other("interrupted")
         })
     };
-    let written = std::fs::File::create(&partial).map(BufWriter::new).and_then(|mut file| {
-        chrome::write(&mut file, &report.timelines, report.straggler(), check)?;
-        file.flush().and_then(|()| std::fs::rename(&partial, &path))
+    let written = files::replace(&path, &mut |file| {
+        let mut file = BufWriter::new(file);
+        chrome::write(&mut file, &report.timelines, report.straggler(), check)
+            .and_then(|()| file.flush())
+            .map_err(|error| files::io_error("write", &path, &error))
     });
-    written.map(|()| Value::None).map_err(|error| {
-        let _ = std::fs::remove_file(&partial);
-        interrupt.take().unwrap_or_else(|| os_error(&error, Some(Path::new(&path))))
-    })
+    written.map(|()| Value::None).map_err(|error| interrupt.take().unwrap_or_else(|| raise(error)))
 }
 
 impl Report {
