@@ -14,6 +14,7 @@ echo $$ > "$here/pid"
 echo "$@" > "$here/arguments"
 echo "srun: job 7 queued and waiting for resources" >&2
 until [ -e "$here/turn" ]; do sleep 0.05; done
+echo "srun: job 7 has been allocated resources" >&2
 while [ "${1#-}" != "$1" ]; do shift; done
 for rank in 3 2 1 0; do
     SLURM_PROCID=$rank SLURM_LOCALID=$((3 - rank)) SLURM_NTASKS=4 "$@" &
@@ -55,19 +56,37 @@ fn the_queue_is_shown_and_can_be_left() {
     let variables = [("MESHELL_SRUN", srun.to_str().unwrap()), ("MESHELL_TOKEN", TOKEN)];
     let mut terminal = Terminal::repl_with(&variables);
     let line = session("launcher='srun', launcher_args=['--time=5']").replace('\n', "\r");
-    terminal.send(&line);
-    terminal.wait_for("job 7 queued");
-    terminal.check(CTRL_C, "KeyboardInterrupt\n>>>");
-    assert_all_end(&[folder.read("pid").trim().parse().unwrap()]);
+    let leave_queue = |terminal: &mut Terminal, line: &str| {
+        terminal.send(line);
+        terminal
+            .wait_for_end("s: waiting for nodes 0-3; srun: job 7 queued and waiting for resources");
+        terminal.check(CTRL_C, "KeyboardInterrupt\n>>>");
+        assert_all_end(&[folder.read("pid").trim().parse().unwrap()]);
+    };
+    leave_queue(&mut terminal, &line);
 
-    terminal.send(&line);
-    terminal.wait_for("job 7 queued");
     fs::write(folder.path("turn"), "").unwrap();
-    terminal.wait_for_end(">>>");
+    terminal.check(&line, " s\n>>>");
+    fs::remove_file(folder.path("turn")).unwrap();
+    terminal.check("import os; os.kill(sess.pids[0], 9); sess.sync()\r", "that\n>>>");
+    leave_queue(&mut terminal, "sess.restart()\r");
+
+    fs::write(folder.path("turn"), "").unwrap();
+    terminal.check("sess.restart()\r", " s\n>>>");
     terminal.check("int(sess.allreduce(sess.scatter(np.arange(4))).worker(3))\r", "6\n>>>");
     let arguments = folder.read("arguments");
     assert!(arguments.starts_with("--nodes=2 --ntasks=4 --ntasks-per-node=2 "), "{arguments}");
     assert!(arguments.contains(" --time=5 /") && !arguments.contains(TOKEN), "{arguments}");
+}
+
+#[test]
+fn the_queue_is_shown_in_a_pipe_too() {
+    let folder = Scratch::with(&[("srun", SRUN), ("turn", "")]);
+    let mut command = with_token(&["-c", &session("launcher='srun'")]);
+    run(command.env("MESHELL_SRUN", executable(&folder, "srun"))).assert_error(
+        0,
+        "job 7 queued and waiting for resources\nsrun: job 7 has been allocated resources after ",
+    );
 }
 
 #[test]

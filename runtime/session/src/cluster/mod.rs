@@ -31,8 +31,16 @@ pub trait NodeLauncher: Send {
     /// a text is shown beside it.
     fn poll(&mut self) -> Result<Option<String>>;
 
+    /// Lines for the user that have come since the last call, and stay on the screen.
+    fn take_news(&mut self) -> Vec<String> {
+        vec![]
+    }
+
     /// Called when a wait has ended with every node there.
     fn joined(&mut self) {}
+
+    /// Called when a wait has failed or was interrupted, to take back what it started.
+    fn give_up(&mut self) {}
 
     /// Whether the nodes can only be started together. A restart then replaces them all.
     fn restarts_all(&self) -> bool {

@@ -32,8 +32,12 @@ impl Driver {
             }
             let joined = self.await_nodes(&hub, is_launched);
             self.watch.observer.waiting(None);
+            match (lock(&hub.launcher).as_mut(), &joined) {
+                (Some(launcher), Ok(())) => launcher.joined(),
+                (Some(launcher), Err(_)) => launcher.give_up(),
+                (None, _) => {}
+            }
             joined?;
-            lock(&hub.launcher).iter_mut().for_each(|launcher| launcher.joined());
         }
         hub.take_notes();
         hub.introduce();
@@ -61,6 +65,8 @@ impl Driver {
                     _ => {}
                 }
             }
+            let news = lock(&hub.launcher).as_mut().map(|launcher| launcher.take_news());
+            news.into_iter().flatten().for_each(|line| self.watch.say(line));
             if missing.is_empty() {
                 return Ok(());
             }

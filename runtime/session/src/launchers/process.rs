@@ -66,7 +66,12 @@ impl Process {
     pub fn output(&self) -> String {
         let Output::Kept(bytes) = &*lock(&self.output) else { return String::new() };
         let is_noise = |it: char| it.is_control() && !matches!(it, '\n' | '\t');
-        String::from_utf8_lossy(bytes).replace(is_noise, "").trim().to_owned()
+        String::from_utf8_lossy(bytes).replace(is_noise, "")
+    }
+
+    /// Its [`output`](Self::output), less a line that it is still writing.
+    pub fn whole_lines(&self) -> String {
+        self.output().rsplit_once('\n').map(|(lines, _)| lines.to_owned()).unwrap_or_default()
     }
 
     pub fn pass_output_on(&self) {

@@ -5,9 +5,9 @@ use super::commands::Commands;
 use super::process::Process;
 use crate::NodeLauncher;
 use meshell_api::{Error, ErrorKind, Result};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// How long nodes that were told to leave may take. MPI's tasks close the library first.
 const LONGEST_LEAVING: Duration = Duration::from_secs(4);
@@ -24,12 +24,20 @@ enum Purpose {
 pub struct Running {
     commands: Commands,
     processes: BTreeMap<Purpose, Process>,
-    have_joined: bool,
+    /// The launch that nodes are awaited from.
+    attempt: Option<Attempt>,
+}
+
+struct Attempt {
+    nodes: Vec<usize>,
+    start: Instant,
+    /// The lines of output that have been news.
+    told: HashSet<String>,
 }
 
 impl Running {
     pub fn new(commands: Commands) -> Self {
-        Self { commands, processes: BTreeMap::new(), have_joined: false }
+        Self { commands, processes: BTreeMap::new(), attempt: None }
     }
 
     fn run(&mut self, purpose: Purpose, command: Command) -> Result<()> {
@@ -50,6 +58,14 @@ impl Running {
     fn stop(&mut self, grace: Duration, is_chosen: impl Fn(Purpose) -> bool) {
         let chosen = self.processes.extract_if(.., |purpose, _| is_chosen(*purpose));
         Process::stop_all(chosen.map(|(_, process)| process).collect(), grace);
+    }
+
+    /// Ends the launchers of `nodes` at once.
+    fn stop_nodes(&mut self, nodes: &[usize]) {
+        self.stop(Duration::ZERO, |purpose| match purpose {
+            Purpose::Node(node) => nodes.contains(&node),
+            Purpose::Version | Purpose::AllTasks => true,
+        });
     }
 
     /// A launcher may print its environment, or echo its input.
@@ -78,11 +94,11 @@ impl Running {
 
 impl NodeLauncher for Running {
     fn start(&mut self, nodes: &[usize]) -> Result<()> {
-        self.have_joined = false;
-        self.stop(Duration::ZERO, |purpose| match purpose {
-            Purpose::Node(node) => nodes.contains(&node),
-            Purpose::Version | Purpose::AllTasks => true,
-        });
+        self.stop_nodes(nodes);
+        // A node can outlive its `ssh`, whose end is then no failure of this launch.
+        self.processes.retain(|_, process| !process.has_ended());
+        let (start, told) = (Instant::now(), HashSet::new());
+        self.attempt = Some(Attempt { nodes: nodes.to_vec(), start, told });
         match self.commands.launch {
             Launch::Mpirun => self.run(Purpose::Version, self.commands.version()),
             Launch::Srun => self.run(Purpose::AllTasks, self.commands.srun()),
@@ -105,13 +121,33 @@ impl NodeLauncher for Running {
         let mut outputs =
             self.processes.iter().filter(|(purpose, _)| **purpose != Purpose::Version);
         Ok(outputs.find_map(|(_, process)| {
-            self.without_secret(&process.output()).lines().next_back().map(str::to_owned)
+            self.without_secret(&process.output()).trim().lines().next_back().map(str::to_owned)
         }))
     }
 
+    /// What Slurm says of its queue, since a batch job's log or a pipe has no status line.
+    fn take_news(&mut self) -> Vec<String> {
+        let output = self.processes.get(&Purpose::AllTasks).map(Process::whole_lines);
+        let output = self.without_secret(&output.unwrap_or_default());
+        let Some(Attempt { start, told, .. }) = &mut self.attempt else { return vec![] };
+        let is_about_queue = |line: &&str| line.to_lowercase().starts_with("srun: job ");
+        let lines = output.lines().filter(is_about_queue);
+        let with_time = |line: &str| match line.ends_with("allocated resources") {
+            true => format!("{line} after {} s", start.elapsed().as_secs()),
+            false => line.to_owned(),
+        };
+        lines.filter(|line| told.insert((*line).to_owned())).map(with_time).collect()
+    }
+
     fn joined(&mut self) {
-        self.have_joined = true;
+        self.attempt = None;
         self.processes.values().for_each(Process::pass_output_on);
+    }
+
+    fn give_up(&mut self) {
+        if let Some(Attempt { nodes, .. }) = self.attempt.take() {
+            self.stop_nodes(&nodes);
+        }
     }
 
     fn restarts_all(&self) -> bool {
@@ -121,6 +157,7 @@ impl NodeLauncher for Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        self.stop(if self.have_joined { LONGEST_LEAVING } else { Duration::ZERO }, |_| true);
+        self.give_up();
+        self.stop(LONGEST_LEAVING, |_| true);
     }
 }
