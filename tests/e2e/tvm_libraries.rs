@@ -29,6 +29,15 @@ fn processes_run_them_with_the_runtime_of_the_python_on_the_path() {
 }
 
 #[test]
+fn a_node_that_cannot_see_the_files_runs_them() {
+    let Some(python) = provided("MESHELL_TEST_PYTHON") else { return };
+    let program = crate::sockets::blind_program();
+    let node = program.path("blind");
+    let finished = use_libraries(node.to_str().unwrap(), "PATH", python.parent().unwrap());
+    assert_eq!(finished.unwrap().success(), "done\n");
+}
+
+#[test]
 fn threads_run_them_with_the_runtime_of_the_active_environment() {
     let Some(python) = provided("MESHELL_TEST_PYTHON") else { return };
     let environment = python.ancestors().nth(2).unwrap();

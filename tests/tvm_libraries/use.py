@@ -1,4 +1,4 @@
-"""Runs what build.py made, on the kind of session that the first argument names."""
+"""Runs what build.py made, on the kind of session, or the nodes' program, in the argument."""
 
 import os
 import pathlib
@@ -10,7 +10,10 @@ import numpy as np
 import tvm
 from tvm.runtime import disco as di
 
-sess = getattr(di, sys.argv[1])(2)
+if hasattr(di, sys.argv[1]):
+    sess = getattr(di, sys.argv[1])(2)
+else:
+    sess = di.SocketSession(2, 1, launcher="local", program=sys.argv[1])
 model, kernels = sess.load_vm_module("model.so"), sess.load_vm_module("kernels.so")
 data = np.load("mlp.npz")
 prompt = os.getpid()
@@ -122,7 +125,7 @@ for length in [5, 100, len(whole) // 2, len(whole) - 1]:
 changing.unlink()
 assert_fails(lambda: sess.load_vm_module("/bin/sh"), "not a library from export_library")
 
-if sys.argv[1] == "ProcessSession":
+if sys.argv[1] != "ThreadedSession":
     os.kill(sess.pids[1], signal.SIGKILL)
     assert_fails(lambda: model["total"](pair), "WorkerLost")
     sess.restart()

@@ -1,4 +1,5 @@
-//! Has each worker read its own bytes from a file. No tensor data passes the controller.
+//! Has each worker read its own bytes from a file. Tensor data passes the controller only on its way
+//! to a node that cannot see the file.
 
 use crate::Layout;
 use meshell_api::{DRef, DTensor, Error, Region, Result, Session, Value, text};
@@ -123,7 +124,7 @@ fn read_share(worker: &Worker, args: Args) -> Result<Local> {
             .map(Local::Tensor);
     }
     let (done, total) = share.progress;
-    let tensor = entry.read_region(&region, &mut reporting(worker, done, total))?;
+    let tensor = worker.files().read_region(entry, &region, &mut reporting(worker, done, total))?;
     tensor.to_device(worker.device())?.contiguous().map(Local::Tensor)
 }
 

@@ -145,13 +145,18 @@ pub fn stop_listening(listener: &TcpListener) {
 }
 
 /// Breaks the connection if the other machine leaves what was sent unacknowledged for this long.
+/// While nothing is sent, the system asks it each second.
 pub fn limit_unacknowledged(stream: &TcpStream, limit: Duration) {
-    let millis = limit.as_millis() as libc::c_uint;
-    let (value, size) = (std::ptr::from_ref(&millis).cast(), size_of_val(&millis) as _);
-    // SAFETY: `value` points to `size` bytes. If this fails, the system's own limit applies.
-    unsafe {
-        libc::setsockopt(stream.as_raw_fd(), libc::IPPROTO_TCP, libc::TCP_USER_TIMEOUT, value, size)
-    };
+    for (level, option, value) in [
+        (libc::IPPROTO_TCP, libc::TCP_USER_TIMEOUT, limit.as_millis() as libc::c_int),
+        (libc::IPPROTO_TCP, libc::TCP_KEEPIDLE, 1),
+        (libc::IPPROTO_TCP, libc::TCP_KEEPINTVL, 1),
+        (libc::SOL_SOCKET, libc::SO_KEEPALIVE, 1),
+    ] {
+        let (value, size) = (std::ptr::from_ref(&value).cast(), size_of_val(&value) as _);
+        // SAFETY: `value` points to `size` bytes. If this fails, the system's own limit applies.
+        unsafe { libc::setsockopt(stream.as_raw_fd(), level, option, value, size) };
+    }
 }
 
 /// Blocks until a child has ended, without reaping it: its id stays safe to signal.

@@ -1,6 +1,7 @@
 //! The interpreter's view of the program around it.
 
 use std::cell::RefCell;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use crate::{Exception, Interp, Result, Value, exc, keyboard_interrupt, unsupported};
@@ -27,6 +28,18 @@ pub enum Escape {
     SourceHelp,
     /// `!command`
     Shell,
+}
+
+/// The files of another machine.
+pub trait ModuleFiles {
+    /// Its current folder, if that is known.
+    fn folder(&self) -> Option<PathBuf>;
+
+    /// Whether `path` is a folder, or `None` if it is not a file either.
+    fn is_folder(&self, path: &Path) -> Result<Option<bool>>;
+
+    /// At most `most` bytes from the start of `file`.
+    fn read_start(&self, file: &Path, most: u64) -> Result<Vec<u8>>;
 }
 
 /// Input, output, interrupts and the shell's own syntax.
@@ -65,6 +78,11 @@ pub trait Host {
     /// can still catch one. This is where the errors of asynchronous work are raised.
     fn settle(&self, interp: &Interp) -> Result<()> {
         Ok(())
+    }
+
+    /// Where `import` looks for the user's modules before it looks on this machine.
+    fn module_files(&self) -> Option<&dyn ModuleFiles> {
+        None
     }
 
     /// Runs a line such as `%time x`; `text` is without the `%`, `!` or `?`. The result is the

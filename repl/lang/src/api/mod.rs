@@ -19,7 +19,7 @@ pub use errors::*;
 pub(crate) use exception::ExceptionState;
 pub use exception::{Exception, Result};
 pub use extract::FromValue;
-pub use host::{CapturingHost, Escape, Host, Stream};
+pub use host::{CapturingHost, Escape, Host, ModuleFiles, Stream};
 pub use module::{Module, ModuleInit};
 pub use native::{
     Entry, Getter, GetterFn, Method, MethodFn, Native, NativeClosure, NativeFn, NativeType,

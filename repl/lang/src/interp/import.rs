@@ -2,6 +2,8 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::compile::compile;
@@ -76,31 +78,55 @@ impl Modules {
     }
 }
 
-/// A module's file, and for a package its folder. A folder without `__init__.py` is the last resort.
-fn find_file(folders: &[PathBuf], name: &str) -> Option<(Option<PathBuf>, Option<PathBuf>)> {
-    let mut places = folders.iter().map(|folder| folder.join(name));
-    let with_file = places.clone().find_map(|place| {
-        match (place.join("__init__.py"), place.with_extension("py")) {
-            (init, _) if init.is_file() => Some((Some(init), Some(place))),
-            (_, file) => file.is_file().then_some((Some(file), None)),
-        }
-    });
-    with_file.or_else(|| Some((None, Some(places.find(|place| place.is_dir())?))))
-}
-
-fn read_source(file: &Path) -> Result<Rc<Source>> {
-    let failed = |error| os_error(&error, Some(file));
-    if file.metadata().map_err(failed)?.len() > limits::MAX_SOURCE_BYTES as u64 {
-        return Err(import_error(format!(
-            "{} has more than {} bytes",
-            file.display(),
-            limits::MAX_SOURCE_BYTES
-        )));
-    }
-    Ok(Source::new(file.display().to_string(), std::fs::read_to_string(file).map_err(failed)?))
-}
+/// A module's file, and for a package its folder.
+type Found = (Option<PathBuf>, Option<PathBuf>);
 
 impl Interp {
+    /// Whether `path` is a folder, or `None` if it is not a file either.
+    fn is_folder(&self, path: &Path) -> Result<Option<bool>> {
+        let there = self.host().module_files().map(|files| files.is_folder(path)).transpose()?;
+        let here = || path.metadata().ok().filter(|found| found.is_dir() || found.is_file());
+        Ok(there.flatten().or_else(|| here().map(|found| found.is_dir())))
+    }
+
+    /// A folder without `__init__.py` is the last resort.
+    fn find_file(&self, folders: &[PathBuf], name: &str) -> Result<Option<Found>> {
+        let mut bare_folder = None;
+        for place in folders.iter().map(|folder| folder.join(name)) {
+            let (init, file) = (place.join("__init__.py"), place.with_extension("py"));
+            let is_folder = self.is_folder(&place)? == Some(true);
+            if is_folder && self.is_folder(&init)? == Some(false) {
+                return Ok(Some((Some(init), Some(place))));
+            }
+            if self.is_folder(&file)? == Some(false) {
+                return Ok(Some((Some(file), None)));
+            }
+            bare_folder = bare_folder.or(is_folder.then_some(place));
+        }
+        Ok(bare_folder.map(|folder| (None, Some(folder))))
+    }
+
+    fn read_source(&self, file: &Path) -> Result<Rc<Source>> {
+        let (failed, most) =
+            (|error| os_error(&error, Some(file)), limits::MAX_SOURCE_BYTES as u64);
+        let mut bytes = vec![];
+        match self.host().module_files() {
+            Some(files) if files.is_folder(file)?.is_some() => {
+                bytes = files.read_start(file, most + 1)?;
+            }
+            _ => {
+                let read =
+                    File::open(file).and_then(|it| it.take(most + 1).read_to_end(&mut bytes));
+                read.map_err(failed)?;
+            }
+        }
+        if bytes.len() as u64 > most {
+            return Err(import_error(format!("{} has more than {most} bytes", file.display())));
+        }
+        let text = std::io::read_to_string(bytes.as_slice()).map_err(failed)?;
+        Ok(Source::new(file.display().to_string(), text))
+    }
+
     /// Adds an initialiser to a native module; its parents come to exist too. Several files can
     /// each add one to the same module.
     pub fn define_module(&self, name: &'static str, init: ModuleInit) {
@@ -190,7 +216,8 @@ impl Interp {
             Some(_) => Vec::new(),
             None => self.search_path()?,
         };
-        let found = find_file(&folders, last).filter(|_| !last.is_empty() && !last.contains('/'));
+        let found =
+            self.find_file(&folders, last)?.filter(|_| !last.is_empty() && !last.contains('/'));
         let (file, folder) = found.ok_or_else(|| self.no_module(name))?;
         let module = self.load(name, file.as_deref(), folder)?;
         if let Some(parent) = parent {
@@ -200,8 +227,9 @@ impl Interp {
     }
 
     fn search_path(&self) -> Result<Vec<PathBuf>> {
-        let folder =
-            |entry: &Value| Ok(std::path::absolute(Path::new(".").join(self.str(entry)?))?);
+        let current = self.host().module_files().and_then(|files| files.folder());
+        let current = current.unwrap_or_else(|| ".".into());
+        let folder = |entry: &Value| Ok(std::path::absolute(current.join(self.str(entry)?))?);
         self.modules.path.to_vec().iter().map(folder).collect()
     }
 
@@ -224,7 +252,7 @@ impl Interp {
         self.modules.loaded.set_str(name, module.clone());
         if let Some(file) = file {
             module.set("__file__", file.display().to_string());
-            let code = read_source(file).and_then(|source| compile(&source, Echo::Nothing));
+            let code = self.read_source(file).and_then(|source| compile(&source, Echo::Nothing));
             let outcome = code.and_then(|code| self.run_code(&code, &module.members, None));
             outcome.inspect_err(|_| _ = self.modules.loaded.remove_str(name))?;
         }
@@ -253,7 +281,7 @@ impl Interp {
             return Ok(member);
         }
         let title = module.name();
-        if find_file(module.folder.as_slice(), name).is_some() {
+        if self.find_file(module.folder.as_slice(), name)?.is_some() {
             return self.import(&format!("{title}.{name}"));
         }
         let reason = if module.is_native { ": meshell does not provide it" } else { "" };

@@ -7,11 +7,12 @@ use crate::errors::raise;
 use crate::numpy::as_tensor;
 use meshell_api::{Error, ErrorKind};
 use meshell_lang::prelude::*;
-use meshell_lang::{Host, Location};
+use meshell_lang::{Host, Location, ModuleFiles};
 use meshell_session::{self as runtime, Fault, FaultFacts, Local, Parcel, Worker};
 use meshell_tensor::Tensor;
 use std::any::Any;
 use std::cell::LazyCell;
+use std::path::{Path, PathBuf};
 use std::rc::Weak;
 
 /// The kind of definition that imports the module named by its bytes. Its parts are `sys.path`.
@@ -42,7 +43,29 @@ pub fn register(worker: &Worker) {
 
 struct WorkerHost;
 
+/// The controller's files, for a worker on another node.
+impl ModuleFiles for WorkerHost {
+    fn folder(&self) -> Option<PathBuf> {
+        Worker::current()?.files().folder()
+    }
+
+    fn is_folder(&self, path: &Path) -> Result<Option<bool>> {
+        let ask = |worker: Rc<Worker>| worker.files().fetch_is_folder(path);
+        Worker::current().map_or(Ok(None), ask).map_err(raise)
+    }
+
+    fn read_start(&self, file: &Path, most: u64) -> Result<Vec<u8>> {
+        let worker =
+            Worker::current().ok_or_else(|| unsupported("this import outside a worker"))?;
+        worker.files().fetch_start(file, most).map_err(raise)
+    }
+}
+
 impl Host for WorkerHost {
+    fn module_files(&self) -> Option<&dyn ModuleFiles> {
+        Worker::current()?.files().are_remote().then_some(self)
+    }
+
     fn write(&self, stream: meshell_lang::Stream, text: &str) -> Result<()> {
         let is_error = stream == meshell_lang::Stream::Stderr;
         let stream = if is_error { runtime::Stream::Stderr } else { runtime::Stream::Stdout };

@@ -3,6 +3,7 @@
 use super::registry::Registry;
 use super::session::THREADED_SESSION;
 use super::surroundings;
+use crate::cluster::SOCKET_SESSION;
 use crate::errors::raise;
 use crate::{Console, Stream};
 use meshell_api::{Interrupt, Origin, Session};
@@ -17,8 +18,8 @@ struct Open {
     session: Session,
     /// The version of the registry that its workers have.
     functions_sent: Cell<u64>,
-    /// How many changes of folder and environment they know of.
-    surroundings_sent: Cell<u64>,
+    /// How many changes of folder and environment they know of. A node starts in a folder of its own.
+    surroundings_sent: Cell<Option<u64>>,
 }
 
 #[derive(Default)]
@@ -73,7 +74,7 @@ pub fn start(
     state.open.borrow_mut().push(Rc::new(Open {
         session: session.clone(),
         functions_sent: Cell::new(0),
-        surroundings_sent: Cell::new(0),
+        surroundings_sent: Cell::new((session.kind() != SOCKET_SESSION.name()).then_some(0)),
     }));
     Ok(session)
 }
@@ -81,12 +82,12 @@ pub fn start(
 impl Open {
     fn update_surroundings(&self, interp: &Interp) -> Result<()> {
         let now = interp.state::<Surroundings>();
-        if self.surroundings_sent.get() != now.changes() {
+        if self.surroundings_sent.get() != Some(now.changes()) {
             let packed = surroundings::pack(&now, self.session.kind() != THREADED_SESSION.name());
             // Each has its own name, so that a restart repeats an import in the surroundings it had.
             let name = format!("change {} of folder or environment", now.changes());
             self.session.define(&name, &packed).map_err(raise)?;
-            self.surroundings_sent.set(now.changes());
+            self.surroundings_sent.set(Some(now.changes()));
         }
         Ok(())
     }

@@ -3,8 +3,10 @@
 use meshell_api::{Packed, Value as Remote};
 use meshell_lang::Surroundings;
 use meshell_lang::prelude::*;
+use meshell_session::Worker;
 use std::ffi::OsStr;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
 
 /// The kind of definition whose bytes are the folder, and whose parts are the changed variables.
 pub const SURROUNDINGS: &str = "surroundings";
@@ -30,8 +32,15 @@ pub fn adopt(interp: &Interp, folder: &[u8], variables: &[Value]) -> Result<()> 
         let method = if pair.last().is_some_and(Value::is_none) { "pop" } else { "__setitem__" };
         interp.call(&interp.get_attr(&environ, method)?, &pair)?;
     }
-    if !folder.is_empty() {
-        std::env::set_current_dir(OsStr::from_bytes(folder))?;
+    if folder.is_empty() {
+        return Ok(());
+    }
+    let folder = Path::new(OsStr::from_bytes(folder));
+    let entered = std::env::set_current_dir(folder);
+    match Worker::current().filter(|worker| worker.files().are_remote()) {
+        // A node that has no such folder stays where it is, and is sent what it reads.
+        Some(worker) => worker.files().set_folder(folder),
+        None => entered?,
     }
     Ok(())
 }

@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::PathBuf;
 
+use meshell_api::Region;
+use meshell_session::Worker;
 use meshell_tensor::check_interrupt;
 use meshell_tensor::files::{self, Checkpoint, Entry, Format};
 use tempfile::NamedTempFile;
@@ -62,7 +64,11 @@ fn savez(interp: &Interp, args: Args, compressed: bool) -> Fallible {
 }
 
 fn read(entry: &Entry) -> Fallible {
-    array(entry.read(&mut |_| check_interrupt()))
+    let (whole, progress) = (Region::whole(entry.shape()), &mut |_| check_interrupt());
+    array(match Worker::current() {
+        Some(worker) => worker.files().read_region(entry, &whole, progress),
+        None => entry.read(progress),
+    })
 }
 
 fn load(interp: &Interp, args: Args) -> Fallible {
@@ -73,7 +79,12 @@ fn load(interp: &Interp, args: Args) -> Fallible {
     if interp.try_get_attr(file.value(), "read")?.is_some() {
         return load_open(interp, file.value());
     }
-    contents(Checkpoint::open(path_arg(interp, file)?)?, None)
+    let path = path_arg(interp, file)?;
+    let listing = match Worker::current() {
+        Some(worker) => worker.files().open_checkpoint(path.as_ref())?,
+        None => Checkpoint::open(&path)?,
+    };
+    contents(listing, None)
 }
 
 /// Loads what is next in an open file, and leaves it at the array that follows.

@@ -2,6 +2,7 @@
 
 use meshell_api::{Error, ErrorKind, Result};
 use meshell_ir::Module;
+use meshell_session::Worker;
 use meshell_tensor::files;
 use std::io::{Read, Write};
 use std::path::Path;
@@ -115,11 +116,25 @@ pub fn read_file(path: &Path) -> Result<Vec<u8>> {
     let failed = |error| os_error("read", path, &error);
     let (mut file, mut bytes) = (files::open(path)?, vec![]);
     (&file).take(MAGIC.len() as u64).read_to_end(&mut bytes).map_err(failed)?;
-    if bytes == MAGIC || crate::tvm_ffi::is_library(&bytes) {
+    if is_loadable(&bytes) {
         meshell_tensor::check_free_memory(file.metadata().map_err(failed)?.len() as usize)?;
         file.read_to_end(&mut bytes).map_err(failed)?;
     }
     Ok(bytes)
+}
+
+/// [`read_file`] on a worker. The file is the controller's, or if it has none, the worker's own.
+pub(super) fn read_for(worker: &Worker, path: &Path) -> Result<Vec<u8>> {
+    let files = worker.files();
+    if !files.are_remote() || files.fetch_is_folder(path)?.is_none() {
+        return read_file(path);
+    }
+    let start = files.fetch_start(path, MAGIC.len() as u64)?;
+    if is_loadable(&start) { files.fetch_start(path, u64::MAX) } else { Ok(start) }
+}
+
+fn is_loadable(start: &[u8]) -> bool {
+    start == MAGIC || crate::tvm_ffi::is_library(start)
 }
 
 fn os_error(action: &str, path: &Path, error: &std::io::Error) -> Error {

@@ -36,7 +36,7 @@ use std::rc::Rc;
 /// The target of a module for which none is named.
 pub const DEFAULT_TARGET: &str = "llvm";
 
-/// Takes a path on the worker, or a file's contents; a device or `None`; and a name for messages.
+/// Takes a path, or a file's contents; a device or `None`; and a name for messages.
 const LOAD: &str = "runtime.disco.load_vm_module";
 
 /// Fails unless this release can compile for `target`, which starts with its kind.
@@ -90,7 +90,7 @@ pub(crate) fn register(worker: &Worker) {
         }
         _ => {
             let path = args.str(0, "path")?;
-            load_here(worker, path, &read_file(Path::new(path))?, args)
+            load_here(worker, path, &file::read_for(worker, Path::new(path))?, args)
         }
     });
 }

@@ -5,7 +5,7 @@
 //! the others' wait.
 
 use super::recipe::{self, Step};
-use meshell_api::{Among, Error, ErrorKind, Result, text};
+use meshell_api::{Among, Error, ErrorKind, Region, Result, text};
 use meshell_session::{Args, Collective, Fault, Local, Object, Stream, Worker};
 use meshell_tensor::Tensor;
 use meshell_tensor::files::{Param, TensorCache};
@@ -36,10 +36,8 @@ impl ShardLoader {
             _ => args.str(index, name),
         };
         let path = Path::new(args.str(0, "the index's path")?);
-        let cache = match optional(1, "the index's text")? {
-            "" => TensorCache::open(path)?,
-            json => TensorCache::parse(path, json)?,
-        };
+        let index = Some(optional(1, "the index's text")?).filter(|json| !json.is_empty());
+        let cache = worker.files().open_cache(path, index)?;
         let module = match args.get(3) {
             Local::None => None,
             Local::Object(module) => Some(module.as_ref()),
@@ -204,5 +202,7 @@ impl<'a> Part<'a> {
 
 fn read(worker: &Worker, param: Param) -> Result<Tensor> {
     let entry = param.entry()?;
-    entry.read(&mut crate::load::reporting(worker, 0, entry.nbytes()))?.to_device(worker.device())
+    let progress = &mut crate::load::reporting(worker, 0, entry.nbytes());
+    let whole = Region::whole(entry.shape());
+    worker.files().read_region(&entry, &whole, progress)?.to_device(worker.device())
 }

@@ -4,9 +4,9 @@ use super::tuple;
 use meshell_api::{Device, Error, ErrorKind, Result};
 use meshell_session::{Args, Local, Worker};
 use meshell_tensor::Tensor;
-use meshell_tensor::files::TensorCache;
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::path::Path;
 use std::rc::Rc;
 
 /// DLPack's numbers for devices.
@@ -67,7 +67,8 @@ fn load(pool: &mut Pool, args: Args) -> Result<Local> {
             )));
         }
     };
-    let mut tensors = TensorCache::open(folder)?.read_all()?;
+    let worker = Worker::current().ok_or_else(|| Error::runtime("this is not a worker"))?;
+    let mut tensors = worker.files().read_cache(Path::new(folder))?;
     if let Some(gpu) = gpu {
         for (_, tensor) in &mut tensors {
             *tensor = tensor.to_accelerator(&gpu)?;

@@ -17,6 +17,9 @@ use std::sync::{Arc, Mutex};
 /// Notes are only read while nodes are awaited. Past this many, further refusals are dropped.
 const MOST_NOTES: usize = 64;
 
+/// How the end of a worker begins if its whole node is gone.
+pub const LOST_WITH_NODE: &str = "was lost with node";
+
 /// Something to tell a user who is waiting for nodes.
 pub enum Note {
     Joined(usize),
@@ -71,9 +74,19 @@ impl Hub {
         super::spawn("hub", follow).map_err(failed)?;
         let (weak, listens_everywhere) = (Arc::downgrade(&hub), address.ip().is_unspecified());
         let visit = move |from, link: Result<Link, LinkError>| {
-            let Some(hub) = weak.upgrade() else { return };
-            let admit = |link| hub.admit(from, link, &Greeting { listens_everywhere });
-            if let Err(why) = link.and_then(admit) {
+            let receive = |mut link| {
+                say(&mut link, &Greeting { listens_everywhere })?;
+                match hear(&mut link)? {
+                    Purpose::Join(application) => {
+                        weak.upgrade().map_or(Ok(()), |hub| hub.admit(from, link, &application))
+                    }
+                    Purpose::Files => {
+                        crate::files::serve(link);
+                        Ok(())
+                    }
+                }
+            };
+            if let (Err(why), Some(hub)) = (link.and_then(receive), weak.upgrade()) {
                 lock(&hub.seating).complain(format!("refused a connection from {from}: {why}"));
             }
         };
@@ -81,18 +94,15 @@ impl Hub {
         Ok(hub)
     }
 
-    fn admit(&self, from: IpAddr, mut link: Link, greeting: &Greeting) -> Result<(), LinkError> {
+    fn admit(
+        &self,
+        from: IpAddr,
+        mut link: Link,
+        application: &Application,
+    ) -> Result<(), LinkError> {
         let Relay { shared, spread, .. } = &*self.relay;
-        say(&mut link, greeting)?;
-        let application = match hear(&mut link)? {
-            Purpose::Join(application) => application,
-            Purpose::Files => {
-                link.refuse("this controller serves no files");
-                return Ok(());
-            }
-        };
         let mut seating = lock(&self.seating);
-        let node = match self.seat_for(&seating, &application) {
+        let node = match self.seat_for(&seating, application) {
             Ok(node) => node,
             Err(why) => {
                 link.refuse(&why);
@@ -170,7 +180,7 @@ impl Hub {
             Happening::Order(_) => return,
         };
         seating.complain(format!("node {node} {why}"));
-        self.expel(&mut seating, node, &format!("was lost with node {node}, which {why}"));
+        self.expel(&mut seating, node, &format!("{LOST_WITH_NODE} {node}, which {why}"));
     }
 
     /// `end` continues the words "worker 3".
@@ -214,7 +224,7 @@ impl Hub {
         let replies_head = post.replies.head();
         let order = Order::Spawn { rank, life, finished, commands_read, replies_head };
         if !self.relay.order(node, order) {
-            shared.lose(rank..rank + 1, &format!("was lost with node {node}, which had left"));
+            shared.lose(rank..rank + 1, &format!("{LOST_WITH_NODE} {node}, which had left"));
         }
         Ok(())
     }

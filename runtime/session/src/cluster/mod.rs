@@ -14,7 +14,7 @@ mod relay;
 mod sending;
 
 pub(crate) use errands::{Courier, most_of_each};
-pub(crate) use hub::{Hub, Note};
+pub(crate) use hub::{Hub, LOST_WITH_NODE, Note};
 pub use node::Node;
 
 use meshell_api::Result;

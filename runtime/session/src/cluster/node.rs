@@ -171,17 +171,13 @@ fn dial(address: impl ToSocketAddrs, secret: &Secret) -> Result<Link, LinkError>
 }
 
 impl Worker {
-    /// A link of its own on which to ask the controller for files; `None` on its machine.
-    #[allow(dead_code, reason = "the streaming of files is about to use it")]
-    pub(crate) fn call_for_files(&self) -> Option<Result<Link, LinkError>> {
-        let call = || {
-            let exchange = self.shared.exchange();
-            let secret = Secret::from_token(&read_text(&exchange.secret));
-            let mut link = dial(read_text(&exchange.controller_address), &secret)?;
-            hear::<Greeting>(&mut link)?;
-            say(&mut link, &Purpose::Files).map(|()| link)
-        };
-        self.shared.is_far(crate::shared::Owner::Controller).then(call)
+    /// A link of its own on which a worker on another node asks the controller for files.
+    pub(crate) fn call_for_files(&self) -> Result<Link, LinkError> {
+        let exchange = self.shared.exchange();
+        let secret = Secret::from_token(&read_text(&exchange.secret));
+        let mut link = dial(read_text(&exchange.controller_address), &secret)?;
+        hear::<Greeting>(&mut link)?;
+        say(&mut link, &Purpose::Files).map(|()| link)
     }
 }
 

@@ -48,7 +48,7 @@ pub struct Peer {
     is_heeded: Mutex<bool>,
     pub has_ended: AtomicBool,
     /// It has missed several heartbeats.
-    is_quiet: AtomicBool,
+    pub is_quiet: AtomicBool,
     pub jobs: Mutex<Vec<Job>>,
     /// Something has come since the sending thread last looked.
     pub is_stirred: AtomicBool,

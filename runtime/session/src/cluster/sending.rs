@@ -93,7 +93,11 @@ impl Outlet<'_> {
                 last_traffic = now;
             }
             if !has_spoken && now - last_sent >= HEARTBEAT {
-                self.send(&Message::Heartbeat, &[])?;
+                last_sent = now;
+                // They would in time fill the buffers of a controller that is suspended.
+                if !(peer.site == self.relay.spread.controller && peer.is_quiet.load(SeqCst)) {
+                    self.send(&Message::Heartbeat, &[])?;
+                }
             }
             if std::mem::take(&mut self.has_queued) {
                 self.sender.flush()?;

@@ -1,6 +1,8 @@
 //! Lost workers: each is reported once and at once, and calls are refused until a restart.
 
 use super::driver::Driver;
+use crate::cluster::LOST_WITH_NODE;
+use crate::group_workers;
 use crate::wire::{Seq, at_line};
 use meshell_api::{Error, ErrorKind, Result, text};
 use std::time::{Duration, Instant};
@@ -21,9 +23,20 @@ impl Driver {
 
     pub fn loss_error(&self, lost: &[usize]) -> Error {
         let busy = |rank: usize| self.crew.busy_with(rank).filter(|line| line.number != 0);
-        let ends = lost.iter().map(|&rank| {
-            let during = busy(rank).map(|line| format!(" during the call{}", at_line(line.number)));
-            format!("worker {rank} {}{}", self.crew.end_of(rank), during.unwrap_or_default())
+        let during = |rank| {
+            let line = busy(rank)?;
+            Some(format!(" during the call{}", at_line(line.number)))
+        };
+        // Workers that went with their node share a line.
+        let cause = |&rank: &usize| {
+            let end = self.crew.end_of(rank);
+            let alone = (!end.starts_with(LOST_WITH_NODE)).then_some(rank);
+            (rank, (end, alone))
+        };
+        let ends = group_workers(lost.iter().map(cause)).into_iter().map(|(ranks, (end, _))| {
+            let end = if ranks.len() > 1 { end.replacen("was", "were", 1) } else { end };
+            let during = ranks.iter().find_map(|&rank| during(rank)).unwrap_or_default();
+            format!("{} {end}{during}", text::workers(&ranks))
         });
         let advice = match self.shared.live().next() {
             None => "sess.restart() starts new workers".to_owned(),

@@ -18,13 +18,14 @@ pub const ON_BOTH: OnBoth = tests![
     handles_of_other_and_closed_sessions_are_refused,
 ];
 
-pub const ON_PROCESSES: Plainly = tests![
+pub const LOSSES: OnBoth = tests![
     a_crash_is_a_loss_and_a_restart_restores_replicas,
     a_loss_does_not_wait_for_busy_survivors,
     a_second_interrupt_ends_a_stuck_worker,
     a_stopped_worker_shows_and_resumes,
-    a_program_that_is_no_worker_fails_the_start,
 ];
+
+pub const ON_PROCESSES: Plainly = tests![a_program_that_is_no_worker_fails_the_start];
 
 fn with_fault(rig: &Rig, function: &str, x: &DRef, culprit: usize, fault: &str) -> DRef {
     rig.call(function, &[x.into(), int(culprit), fault.into()]).unwrap()
@@ -239,8 +240,8 @@ fn handles_of_other_and_closed_sessions_are_refused(kind: Kind) {
     rig.assert_works();
 }
 
-fn a_crash_is_a_loss_and_a_restart_restores_replicas() {
-    let rig = Rig::new(Kind::Processes, 4);
+fn a_crash_is_a_loss_and_a_restart_restores_replicas(kind: Kind) {
+    let rig = Rig::new(kind, 4);
     let x = rig.counting();
     let replicated = rig.place(&[vec![5i64], vec![6], vec![5], vec![6]]);
     replicated.declare_replicas(vec![vec![0, 2], vec![1, 3]]).unwrap();
@@ -269,8 +270,8 @@ fn a_crash_is_a_loss_and_a_restart_restores_replicas() {
     rig.assert_works();
 }
 
-fn a_loss_does_not_wait_for_busy_survivors() {
-    let rig = Rig::new(Kind::Processes, 2);
+fn a_loss_does_not_wait_for_busy_survivors(kind: Kind) {
+    let rig = Rig::new(kind, 2);
     with_fault(&rig, "increment", &rig.counting(), 0, "forever");
     signal(rig.pids()[1], libc::SIGKILL);
     assert_fails(rig.sync(), ErrorKind::WorkerLost, &["worker 1 was killed by SIGKILL"]);
@@ -280,8 +281,8 @@ fn a_loss_does_not_wait_for_busy_survivors() {
     rig.assert_works();
 }
 
-fn a_second_interrupt_ends_a_stuck_worker() {
-    let rig = Rig::new(Kind::Processes, 2);
+fn a_second_interrupt_ends_a_stuck_worker(kind: Kind) {
+    let rig = Rig::new(kind, 2);
     let x = rig.counting();
     with_fault(&rig, "allreduce", &x, 1, "stuck");
     let interrupted = rig.meanwhile(
@@ -300,8 +301,8 @@ fn a_second_interrupt_ends_a_stuck_worker() {
     rig.assert_works();
 }
 
-fn a_stopped_worker_shows_and_resumes() {
-    let rig = Rig::new(Kind::Processes, 2);
+fn a_stopped_worker_shows_and_resumes(kind: Kind) {
+    let rig = Rig::new(kind, 2);
     let x = rig.counting();
     signal(rig.pids()[1], libc::SIGSTOP);
     until(|| rig.status()[1].activity == Activity::Stopped);

@@ -1,4 +1,4 @@
-//! The runtime through its Rust API. Each behaviour runs on threads and on processes.
+//! The runtime through its Rust API. Each behaviour runs on threads, processes and nodes.
 
 mod collectives;
 mod faults;
@@ -30,7 +30,15 @@ fn main() {
     for &(name, test) in
         [collectives::ON_BOTH, faults::ON_BOTH, programs::ON_BOTH].iter().copied().flatten()
     {
-        for kind in [Kind::Threads, Kind::Processes] {
+        for kind in [Kind::Threads, Kind::Processes, Kind::Nodes] {
+            trials.push(trial(
+                format!("{name}::{kind:?}"),
+                Box::new(move || support::never_hangs(name, || test(kind))),
+            ));
+        }
+    }
+    for &(name, test) in faults::LOSSES {
+        for kind in [Kind::Processes, Kind::Nodes] {
             trials.push(trial(
                 format!("{name}::{kind:?}"),
                 Box::new(move || support::never_hangs(name, || test(kind))),

@@ -3,7 +3,7 @@
 //! The model says, for each value and worker, what the tensor is or that it holds an error. An
 //! interrupt or a kill may turn a tensor into an error, but never into another tensor.
 
-use crate::support::{Kind, OnBoth, Rig, fetch, int, signal};
+use crate::support::{Kind, OnBoth, Rig, fetch, int, parent_of, signal, workers_per_node};
 use crate::tests;
 use fastrand::Rng;
 use meshell_api::{Among, DRef, ErrorKind, ReduceOp, Result};
@@ -70,7 +70,7 @@ impl Program {
 
         match self.random.usize(..4) {
             0 => self.disturbed_batch(None),
-            1 if self.kind == Kind::Processes => {
+            1 if self.kind != Kind::Threads => {
                 let victim = self.random.usize(..self.rig.num_workers());
                 self.disturbed_batch(Some(victim));
             }
@@ -87,12 +87,18 @@ impl Program {
         (0..self.random.usize(1..12)).try_for_each(|_| self.step())
     }
 
-    /// A batch during which, at a random moment, a worker is killed or the user interrupts.
+    /// A batch during which, at a random moment, a worker or its node is killed, or the user interrupts.
     fn disturbed_batch(&mut self, victim: Option<usize>) {
         self.faults += 1;
         let delay = Duration::from_micros(self.random.u64(..1500));
-        let (interrupt, pid) =
+        let (interrupt, mut pid) =
             (self.rig.interrupt.clone(), victim.map(|victim| self.rig.pids()[victim]));
+        let mut lost = Vec::from_iter(victim);
+        let per_node = workers_per_node(self.rig.num_workers());
+        let node = victim.map_or(0, |victim| victim / per_node);
+        if self.kind == Kind::Nodes && node > 0 && self.random.bool() {
+            (pid, lost) = (pid.map(parent_of), (node * per_node..(node + 1) * per_node).collect());
+        }
         let disturbance = std::thread::spawn(move || {
             std::thread::sleep(delay);
             pid.map_or_else(|| interrupt.raise(), |pid| signal(pid, libc::SIGKILL));
@@ -109,7 +115,7 @@ impl Program {
         let expected =
             if victim.is_some() { ErrorKind::WorkerLost } else { ErrorKind::Interrupted };
         assert!(errors.contains(&expected), "{errors:?}");
-        assert_eq!(self.rig.restart().unwrap(), Vec::from_iter(victim));
+        assert_eq!(self.rig.restart().unwrap(), lost);
         self.due = None;
         self.values.iter_mut().for_each(|value| value.doubtful = true);
     }

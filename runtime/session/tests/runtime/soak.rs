@@ -42,7 +42,7 @@ fn assert_flat(what: &str, pids: &[u32], times: usize, mut work: impl FnMut(usiz
 
 pub fn run() {
     let own = std::process::id();
-    for kind in [Kind::Threads, Kind::Processes] {
+    for kind in [Kind::Threads, Kind::Processes, Kind::Nodes] {
         let mut faults = 0;
         for seed in 1000..3000 {
             never_hangs(&format!("seed {seed}"), || faults += programs::run(kind, seed));

@@ -3,7 +3,7 @@
 use meshell_api::{
     Array, ArrayView, DRef, Error, ErrorKind, Interrupt, Plain, Result, Session, Value,
 };
-use meshell_session::{Observer, SessionBuilder, Stream, Waiting};
+use meshell_session::{ClusterPlan, Launch, Observer, SessionBuilder, Stream, Waiting};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
@@ -11,6 +11,8 @@ use std::time::Duration;
 pub enum Kind {
     Threads,
     Processes,
+    /// A socket session on loopback.
+    Nodes,
 }
 
 pub type OnBoth = &'static [(&'static str, fn(Kind))];
@@ -82,6 +84,12 @@ impl Rig {
         let session = match kind {
             Kind::Threads => builder.threads(crate::functions::setup),
             Kind::Processes => builder.processes(),
+            Kind::Nodes => {
+                let per_node = workers_per_node(workers);
+                let token = ("MESHELL_TOKEN".to_owned(), Some("the tests' secret".to_owned()));
+                let plan = ClusterPlan::new(workers / per_node, per_node).launcher(Launch::Local);
+                builder.nodes(plan.environment(vec![token]).listen().unwrap())
+            }
         };
         Self { session: session.unwrap(), interrupt, shown }
     }
@@ -128,6 +136,21 @@ impl Rig {
     pub fn text(&self) -> String {
         self.shown.text.lock().unwrap().clone()
     }
+}
+
+/// In a session of [`Kind::Nodes`].
+pub fn workers_per_node(workers: usize) -> usize {
+    match workers {
+        4 | 6 => 2,
+        64 => 16,
+        _ => 1,
+    }
+}
+
+/// The node that has started the worker `pid`.
+pub fn parent_of(pid: u32) -> u32 {
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+    stat.rsplit_once(") ").unwrap().1.split(' ').nth(1).unwrap().parse().unwrap()
 }
 
 pub fn until(condition: impl Fn() -> bool) {

@@ -4,12 +4,13 @@ use super::entry::{Entry, Source};
 use super::paths::{did_you_mean, expand_home, io_error};
 use super::{Format, TensorCache, bad_file, folder, npy, npz, safetensors};
 use meshell_api::{Error, ErrorKind, Result, text};
+use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashMap};
 use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 
 /// The tensors in a file or a folder, known from the headers alone.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Checkpoint {
     path: PathBuf,
     format: Option<Format>,

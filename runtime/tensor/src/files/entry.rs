@@ -164,6 +164,38 @@ impl Entry {
         &self.file.path
     }
 
+    /// Whether this machine has the very file that was opened, perhaps on another.
+    pub fn is_on_this_machine(&self) -> bool {
+        self.file.reopen().is_ok()
+    }
+
+    /// Cuts `region` into rectangles of at most `most` bytes, whose elements follow each other in
+    /// row-major order. An archive's member stays whole, since it is checked and inflated so.
+    pub fn pieces(&self, region: &Region, most: usize) -> Result<Vec<Region>> {
+        self.check_holds(region)?;
+        let mut pieces = vec![region.clone()];
+        if self.member.is_some() || region.is_empty() {
+            return Ok(pieces);
+        }
+        let mut slice_bytes = crate::byte_size(self.dtype()?, &region.shape())?;
+        for (axis, range) in region.0.iter().enumerate() {
+            if slice_bytes <= most {
+                break;
+            }
+            slice_bytes /= range.len();
+            let step = (most / slice_bytes).max(1);
+            let cut = |piece: Region| {
+                range.clone().step_by(step).map(move |start| {
+                    let mut piece = piece.clone();
+                    piece.0[axis] = start..range.end.min(start + step);
+                    piece
+                })
+            };
+            pieces = pieces.into_iter().flat_map(cut).collect();
+        }
+        Ok(pieces)
+    }
+
     /// Reads the whole tensor.
     pub fn read(&self, progress: Progress) -> Result<Tensor> {
         self.read_region(&Region::whole(self.shape()), progress)

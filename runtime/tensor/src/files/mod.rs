@@ -42,6 +42,7 @@ pub use replace::replace;
 pub use write::{Planned, destination, save, save_lazily};
 
 use meshell_api::{Error, Result};
+use serde::{Deserialize, Serialize};
 use std::fmt::Display;
 use std::path::Path;
 
@@ -53,7 +54,7 @@ pub type Progress<'a> = &'a mut dyn FnMut(u64) -> Result<()>;
 const CHUNK: usize = 1 << 20;
 
 /// A kind of tensor file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Format {
     /// One unnamed tensor.
     Npy,

@@ -2,7 +2,7 @@
 
 use crate::files::{bad_file, paths};
 use meshell_api::{DType, Result, text};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use serde_json::value::RawValue;
 use std::collections::HashSet;
 use std::path::Path;
@@ -50,6 +50,15 @@ impl Index {
             .map_err(|error| bad_file(path, format!("is not a tensor cache's index: {error}")))?;
         index.check().map_err(|problem| bad_file(path, format!("is wrong: {problem}")))?;
         Ok(index)
+    }
+
+    /// The metadata is raw JSON, so in any other format an index travels as its text.
+    pub fn to_text<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        serde_json::to_string(self).map_err(ser::Error::custom)?.serialize(to)
+    }
+
+    pub fn from_text<'de, D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        serde_json::from_str(&String::deserialize(from)?).map_err(de::Error::custom)
     }
 
     fn check(&self) -> Result<(), String> {

@@ -16,6 +16,7 @@ use crate::Tensor;
 use index::{DataFile, Index, Record};
 use md5::{Digest, Md5};
 use meshell_api::{DType, Error, ErrorKind, Result};
+use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 use std::collections::{BTreeMap, HashMap};
 use std::io::Read;
@@ -31,9 +32,10 @@ pub(super) fn index_in(folder: &Path) -> Option<PathBuf> {
 }
 
 /// The parameters of a tensor cache, numbered in the order of its index.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct TensorCache {
     path: PathBuf,
+    #[serde(serialize_with = "Index::to_text", deserialize_with = "Index::from_text")]
     index: Index,
     /// Each data file as it was when the index was parsed, if it was there.
     sources: Vec<Option<Arc<Source>>>,
@@ -108,8 +110,12 @@ impl TensorCache {
         let read =
             |param: Param| Ok((param.name().to_owned(), param.entry()?.read(&mut |_| Ok(()))?));
         let tensors = self.params().map(read).collect::<Result<_>>()?;
-        self.index.records.iter().try_for_each(|file| self.verify(file))?;
-        Ok(tensors)
+        self.verify_all().map(|()| tensors)
+    }
+
+    /// Checks each data file against its md5sum.
+    pub fn verify_all(&self) -> Result<()> {
+        self.index.records.iter().try_for_each(|file| self.verify(file))
     }
 
     fn verify(&self, file: &DataFile) -> Result<()> {
