@@ -60,6 +60,7 @@ pub fn install(interp: &Interp) {
 pub fn setup_worker(worker: &Worker) {
     meshell_exec::setup(worker);
     meshell_cuda::setup(worker);
+    meshell_mpi::setup(worker);
     demonstrations::register(worker);
     dref::register(worker);
     crate::gpu::register(worker);
