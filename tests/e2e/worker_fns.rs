@@ -5,7 +5,11 @@ use meshell_api::{Among, Array, ArrayView, DRef, ErrorKind, ReduceOp, Result, Se
 use meshell_api::{Interrupt, worker_fn};
 use meshell_exec::worker_fn::register;
 use meshell_session::SessionBuilder;
+use std::fs;
 use std::sync::LazyLock;
+
+use crate::pty::{CTRL_C, CTRL_D, Terminal};
+use crate::support::{Scratch, finish, meshell, start};
 
 static INTERRUPT: LazyLock<Interrupt> = LazyLock::new(Interrupt::new);
 
@@ -169,4 +173,53 @@ fn a_function_that_saw_an_interrupt_has_no_result() {
     let result = session.call("spin", &[]).unwrap();
     assert_eq!(session.sync().unwrap_err().kind, ErrorKind::Interrupted);
     assert!(result.debug_get_from_remote(0).unwrap_err().message.contains("was interrupted"));
+}
+
+const SPIN: &str = "%%rust
+#[worker_fn]
+fn spin(worker: &Worker, forever: bool) -> Result<String> {
+    if forever && worker.rank() == 1 { println!(\"{}\", \"SPINNING\".to_lowercase()); }
+    while forever { worker.check_interrupt()?; }
+    Ok(format!(\"{} of {}\", worker.rank(), worker.allreduce(&[1], ReduceOp::Sum)?[0]))
+}";
+
+const MISTAKEN: &str = "%%rust
+let unrelated = 1;
+#[worker_fn]
+fn spin(x: &[f32]) -> f32 { x[0] + x.len() }";
+
+#[test]
+fn a_cells_function_reaches_a_node_that_has_no_compiler_and_none_of_our_files() {
+    let (ours, theirs) = (Scratch::with(&[]), Scratch::with(&[]));
+    let token = ("MESHELL_TOKEN", "only-this-test-knows-this");
+    let cache = ours.path("cache");
+    let mut terminal = Terminal::repl_with(&[token, ("XDG_CACHE_HOME", cache.to_str().unwrap())]);
+    let paste = |cell| format!("\x1b[200~{cell}\x1b[201~\x1b\r");
+    terminal.check(&paste(SPIN), "}\n>>>");
+    terminal.send(&paste(MISTAKEN));
+    terminal.wait_for("CompileError: cannot add `usize` to `f32`");
+    terminal.wait_for_end(">>>");
+    let screen = terminal.screen();
+    let pointed = "4 | fn spin(x: &[f32]) -> f32 { x[0] + x.len() }\n";
+    let marks = screen.split_once(pointed).map(|(_, below)| below.find('^'));
+    assert_eq!(marks, Some(pointed.find('+')), "{screen}");
+    fs::remove_dir_all(cache.join("meshell/rust-functions")).unwrap();
+
+    terminal.send("sess = di.SocketSession(2, 1, 1, '127.0.0.1', 0)\r");
+    terminal.wait_for("s: waiting for node 1");
+    let screen = terminal.screen();
+    let address = screen.rsplit_once("meshell node ").unwrap().1.lines().next().unwrap();
+    let mut node = meshell(&["node", address]);
+    let node = start(node.env_clear().envs([token]).env("TMPDIR", theirs.path("")));
+    terminal.wait_for_end("node 1 has joined\n>>>");
+
+    terminal.send("spin = sess.get_global_func('spin'); spin(True)\r");
+    terminal.wait_for("[worker 1] spinning");
+    terminal.send(CTRL_C);
+    terminal.wait_for("KeyboardInterrupt");
+    terminal.wait_for_end(">>>");
+    terminal.check("spin(False).worker(1)\r", "'1 of 2'\n>>>");
+    terminal.send(CTRL_D);
+    finish(node).success();
+    assert_eq!(fs::read_dir(theirs.path("")).unwrap().count(), 0);
 }

@@ -91,7 +91,7 @@ pub fn serve(descriptors: &str) -> io::Result<()> {
         set_interruptible(true);
         // SAFETY: evcxr generated the entry with this signature, and `support.rs` defines the rest.
         unsafe {
-            let library = Library::new(path).map_err(io::Error::other)?;
+            let library = Library::new(path).map_err(cannot_load)?;
             let call = |name: &str| library.get::<extern "C" fn()>(name).map(|it| it()).is_ok();
             is_prepared = is_prepared || call("meshell_prepare");
             let entry = library.get::<extern "C" fn(*mut c_void) -> *mut c_void>(entry);
@@ -107,6 +107,11 @@ pub fn serve(descriptors: &str) -> io::Result<()> {
         writeln!(evcxr, "EVCXR_EXECUTION_COMPLETE")?;
     }
     Ok(())
+}
+
+fn cannot_load(error: libloading::Error) -> io::Error {
+    let why = std::error::Error::source(&error).unwrap_or(&error);
+    io::Error::other(format!("cannot load the cell from TMPDIR: {why}"))
 }
 
 struct Shell {

@@ -3,7 +3,7 @@
 use super::diagnostics::{Place, RUST_ERROR, compile_error, pointing_at};
 use super::evaluator::{Ending, Evaluator, Observed, Silence};
 use super::protocol::{Answer, Request};
-use super::with_evaluator;
+use super::{with_evaluator, worker_fn};
 use crate::{Console, View};
 use meshell_api::Origin;
 use meshell_lang::Source;
@@ -37,14 +37,18 @@ pub fn run(interp: &Interp, source: &Source) -> Result<Value> {
             console.flush();
             let _ = writeln!(io::stderr(), "{advice}");
         }
-        let (name, text) = (source.name().to_owned(), source.text().to_owned());
-        let line = source.line_of(text.len() - text.trim_start().len());
+        let name = source.name().to_owned();
+        let text = worker_fn::define(interp, evaluator, &name, source.text())?;
+        let line = source.line_of(text.len() - source.text().trim_start().len());
         let directory = env::current_dir().ok().filter(|path| path.to_str().is_some());
         let (before, mut seen) = (evaluator.variables.clone(), Observed::default());
 
         evaluator.bridge.begin(Origin { file: name.as_str().into(), line });
         let answer =
             evaluator.ask(interp, &Request::Run { name, text, directory }, None, &mut seen);
+        if matches!(answer, Ok(Answer::Rejected(_))) {
+            worker_fn::forget_last_cell(interp);
+        }
         let finished = evaluator.bridge.finish(interp);
         let was_interrupted = seen.was_interrupted;
         let ended = match answer {
@@ -63,6 +67,7 @@ pub fn run(interp: &Interp, source: &Source) -> Result<Value> {
                 }
                 report_lost(console, &before, &[]);
                 evaluator.bridge.reset(interp);
+                worker_fn::forget_items(interp);
                 *slot = None;
                 Err(error)
             }

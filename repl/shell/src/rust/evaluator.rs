@@ -24,6 +24,7 @@ const NO_SOURCES: &str = "note: rust-src is not installed, so Tab completes noth
 
 pub struct Evaluator {
     helper: Helper,
+    pub toolchain: Toolchain,
     pub bridge: Bridge,
     console: Console,
     printed: Printed,
@@ -84,7 +85,13 @@ impl Evaluator {
             variables: vec![],
             has_run: false,
             advice: matches!(toolchain.sources(), Sources::Missing).then_some(NO_SOURCES),
+            toolchain,
         })
+    }
+
+    /// A folder that goes with the helper, even if the shell is killed.
+    pub fn folder(&self) -> &std::path::Path {
+        self.helper.folder.path()
     }
 
     /// Sends `request` and waits for its answer, without end unless there is a `patience`.

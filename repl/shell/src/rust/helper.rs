@@ -26,7 +26,7 @@ pub struct Helper {
     relay: UnixStream,
     unsent: Vec<u8>,
     received: Vec<u8>,
-    folder: TempDir,
+    pub folder: TempDir,
 }
 
 /// The helper's process has ended.
@@ -62,10 +62,16 @@ impl Helper {
         let tools = [&toolchain.cargo, &toolchain.rustc].map(|tool| tool.with_file_name(""));
         let path =
             env::join_paths(env::split_paths(&path).chain(tools)).map_err(io::Error::other)?;
+        // A cell's own path to the standard library is relative, and evcxr moves the cell up a
+        // folder. That path still works only if it leads through the root.
+        let libraries = env::var_os("LD_LIBRARY_PATH").filter(|list| !list.is_empty());
+        let libraries = libraries.iter().flat_map(env::split_paths);
+        let libraries = env::join_paths(libraries.chain([toolchain.libraries.clone()]));
         let log = File::create(folder.path().join(LOG))?;
         let mut command = Command::new("/proc/self/exe");
         command.arg0("meshell").arg(HELPER_FLAG).arg(serde_json::to_string(&setup)?);
         command.envs(environment).envs([NO_INSTALLS]).env("PATH", path);
+        command.env("LD_LIBRARY_PATH", libraries.map_err(io::Error::other)?);
         command.env("CARGO", &toolchain.cargo).env("RUSTC", &toolchain.rustc);
         command.stdin(OwnedFd::from(its_control)).stdout(log.try_clone()?).stderr(log);
         // SAFETY: both calls are async-signal-safe, and take plain numbers.

@@ -16,6 +16,8 @@ pub const NO_INSTALLS: (&str, &str) = ("RUSTUP_AUTO_INSTALL", "0");
 pub struct Toolchain {
     pub cargo: PathBuf,
     pub rustc: PathBuf,
+    /// The folder of the standard library's binaries.
+    pub libraries: PathBuf,
     sysroot: PathBuf,
 }
 
@@ -34,19 +36,12 @@ impl Toolchain {
             |name| runtime_error(format!("Rust cells need {name}, which was not found; {INSTALL}"));
         let cargo = program("cargo").ok_or_else(|| missing("cargo"))?;
         let rustc = program("rustc").ok_or_else(|| missing("rustc"))?;
-        let mut command = Command::new(&rustc);
-        command.args(["--print", "sysroot"]).current_dir("/").envs([NO_INSTALLS]);
-        let output = command.stdin(Stdio::null()).output();
-        let output = output.map_err(|error| os_error(&error, Some(&rustc)))?;
-        if !output.status.success() {
-            let said = String::from_utf8_lossy(&output.stderr);
-            return Err(runtime_error(format!("rustc does not run; {INSTALL}\n{}", said.trim())));
-        }
-        let sysroot = PathBuf::from(String::from_utf8_lossy(&output.stdout).trim());
+        let sysroot = printed_folder(&rustc, "sysroot")?;
         // Each call through rustup's proxy costs tens of milliseconds.
         let direct = |name: &str| Some(sysroot.join("bin").join(name)).filter(|it| it.is_file());
         let (cargo, rustc) = (direct("cargo").unwrap_or(cargo), direct("rustc").unwrap_or(rustc));
-        Ok(Self { cargo, rustc, sysroot })
+        let libraries = printed_folder(&rustc, "target-libdir")?;
+        Ok(Self { cargo, rustc, libraries, sysroot })
     }
 
     pub fn sources(&self) -> Sources {
@@ -59,6 +54,18 @@ impl Toolchain {
             named.into_iter().chain([self.sysroot.join("lib/rustlib/src/rust/library")]);
         folders.find(|folder| folder.join("core").is_dir()).map_or(Sources::Missing, Sources::At)
     }
+}
+
+fn printed_folder(rustc: &Path, name: &str) -> Result<PathBuf> {
+    let mut command = Command::new(rustc);
+    command.args(["--print", name]).current_dir("/").envs([NO_INSTALLS]);
+    let output = command.stdin(Stdio::null()).output();
+    let output = output.map_err(|error| os_error(&error, Some(rustc)))?;
+    if !output.status.success() {
+        let said = String::from_utf8_lossy(&output.stderr);
+        return Err(runtime_error(format!("rustc does not run; {INSTALL}\n{}", said.trim())));
+    }
+    Ok(PathBuf::from(String::from_utf8_lossy(&output.stdout).trim()))
 }
 
 /// A program on `PATH`, or else where rustup puts it: Jupyter often starts without that on `PATH`.

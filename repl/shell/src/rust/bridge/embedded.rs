@@ -9,7 +9,7 @@ use std::{fs, io};
 use tempfile::TempDir;
 
 /// The crate's sources, each with its path, such as `src/lib.rs`.
-pub static FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/api.rs"));
+static FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/api.rs"));
 
 /// Its own `[workspace]` keeps cargo from looking for one in the folders above.
 const MANIFEST: &str = concat!(

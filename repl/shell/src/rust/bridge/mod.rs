@@ -11,7 +11,7 @@ mod socket;
 mod trial;
 mod values;
 
-pub use embedded::{FILES, api_folder};
+pub use embedded::api_folder;
 pub use trial::install;
 
 use crate::disco::SessionObject;
