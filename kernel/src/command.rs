@@ -9,21 +9,29 @@ use meshell_shell::Language;
 
 use crate::{install, lifecycle};
 
+const INSTALL_EXAMPLES: &str = "\
+Examples:
+  meshell kernel install                    for this user
+  meshell kernel install --prefix .venv     for the Jupyter in a virtual environment";
+
 /// The grammar of `meshell kernel`.
 pub fn command() -> Command {
     let path = |name, shown| Arg::new(name).value_name(shown).value_parser(value_parser!(PathBuf));
     let prefix = path("path", "DIR").long("prefix");
     let install = Command::new("install")
         .about("Register this program with Jupyter, as the kernels `meshell` and `meshell-rust`")
+        .after_help(INSTALL_EXAMPLES)
         .arg(prefix.help("Register in DIR/share/jupyter, as for a virtual environment"));
     // Some clients pass their own arguments on to the kernel.
     let ignored = Arg::new("ignored").num_args(0..).allow_hyphen_values(true).hide(true);
     let start = Command::new("start")
         .about("Serve the clients that a connection file describes; Jupyter runs this")
+        .after_help("Example:\n  meshell kernel start kernel-1234.json")
         .arg(Arg::new("rust").long("rust").action(ArgAction::SetTrue).help("Take cells as Rust"))
         .args([path("path", "CONNECTION_FILE").required(true), ignored]);
     Command::new("kernel")
         .about("Install or start the Jupyter kernel")
+        .after_help(INSTALL_EXAMPLES)
         .subcommand_required(true)
         .arg_required_else_help(true)
         .subcommands([install, start])

@@ -32,7 +32,12 @@ pub fn install(prefix: Option<&Path>, language: Language) -> Result<PathBuf, Str
     let folder = data.join("kernels").join(language.kernel());
     fs::create_dir_all(&folder)
         .and_then(|()| fs::write(folder.join("kernel.json"), format!("{description:#}\n")))
-        .map_err(|error| format!("cannot write to {}: {error}", folder.display()))?;
+        .map_err(|error| {
+            format!(
+                "cannot write to {}: {error}; give another place with --prefix",
+                folder.display()
+            )
+        })?;
     Ok(folder)
 }
 

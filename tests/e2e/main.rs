@@ -19,6 +19,7 @@ mod eager;
 mod editor;
 mod faults;
 mod gpu;
+mod install;
 mod jupyter;
 mod launchers;
 mod manual;

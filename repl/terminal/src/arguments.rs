@@ -33,6 +33,21 @@ Examples:
 
 Exit status: 0 success, 1 the code or the check failed, 2 wrong usage.";
 
+const RUN_EXAMPLES: &str = "\
+Examples:
+  meshell run train.py --steps 10   what follows the file is the script's
+  meshell run -i notebooks/02-collectives.ipynb";
+
+const REPLAY_EXAMPLES: &str = "\
+Examples:
+  meshell replay sitting.txt docs notebooks
+  meshell replay --bless sitting.txt";
+
+const DOCTOR_EXAMPLES: &str = "\
+Examples:
+  meshell doctor > report.txt
+  meshell doctor gpu-collectives --time-limit 30";
+
 /// What the user asked for.
 pub enum Task {
     /// Run standard input: as a REPL if it is a terminal, or else as a script.
@@ -137,6 +152,7 @@ fn run_command() -> Command {
     let script = Arg::new("script").value_name("FILE").num_args(1..).trailing_var_arg(true);
     Command::new("run")
         .about("Run a script or a notebook")
+        .after_help(RUN_EXAMPLES)
         .override_usage("meshell run [-i] FILE [ARG]...")
         .arg(interactive.help("Stay at the prompt afterwards"))
         .arg(
@@ -152,6 +168,7 @@ fn replay_command() -> Command {
     let tolerance = |name| Arg::new(name).long(name).value_name("X").value_parser(parse_tolerance);
     Command::new("replay")
         .about("Check transcripts, Markdown files, notebooks, or folders of them")
+        .after_help(REPLAY_EXAMPLES)
         .arg(paths.num_args(1..).required(true).help("Each file is a fresh sitting"))
         .arg(bless.help("Rewrite the examples that fail to expect what they show"))
         .arg(tolerance("rtol").default_value("1e-5").help("The relative tolerance for floats"))
@@ -164,6 +181,7 @@ fn doctor_command() -> Command {
     let limit = Arg::new("limit").long("time-limit").value_name("SECONDS").default_value("120");
     Command::new("doctor")
         .about("List what is installed and what is missing, and test this machine")
+        .after_help(DOCTOR_EXAMPLES)
         .arg(checks.help("Run only these checks"))
         .arg(limit.value_parser(value_parser!(u32).range(1..)).help("How long one step may take"))
 }
