@@ -1,5 +1,6 @@
 //! The DRef object.
 
+use super::arithmetic;
 use super::convert::{to_cell, to_remote};
 use super::session::SessionObject;
 use super::sessions::{check_function, prepare};
@@ -186,8 +187,18 @@ impl Object for DRefObject {
             .transpose()
     }
 
-    fn binary(&self, _: &Interp, _: BinaryOp, _: &Value, _: &Value) -> Result<Option<Value>> {
-        Err(not_on_the_host("has no arithmetic"))
+    fn binary(
+        &self,
+        interp: &Interp,
+        op: BinaryOp,
+        left: &Value,
+        right: &Value,
+    ) -> Result<Option<Value>> {
+        arithmetic::binary(interp, &self.0, op, [left, right])
+    }
+
+    fn unary(&self, interp: &Interp, op: UnaryOp) -> Result<Option<Value>> {
+        arithmetic::unary(interp, &self.0, op).map(Some)
     }
 
     /// `==` by identity would look like a comparison of the values.

@@ -1,6 +1,7 @@
 //! Disco in cells: sessions, DRefs, and the cell functions that workers run.
 
 mod among;
+mod arithmetic;
 mod common;
 mod compatibility;
 mod convert;
@@ -51,6 +52,7 @@ pub fn install(interp: &Interp) {
         module.add_functions(one_sided::FUNCTIONS);
         Ok(())
     });
+    arithmetic::install(interp);
     tvm::install(interp);
     compatibility::install(interp);
     crate::views::register::<DRefObject>(interp);
