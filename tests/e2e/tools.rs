@@ -19,6 +19,11 @@ fn the_tools_work_on_threads() {
 }
 
 #[test]
+fn the_tools_work_across_nodes() {
+    replay_on("SocketSession(2, 2, launcher='local')");
+}
+
+#[test]
 fn every_layout_is_found_and_one_wrong_element_is_placed() {
     let script = r#"
 import itertools

@@ -2,7 +2,7 @@
 
 use super::held::registers;
 use crate::disco::{self, DRefObject, SessionObject, dref_value, prepare, to_remote};
-use crate::dtensor::DTensorObject;
+use crate::dtensor::{DTensorObject, exposed};
 use crate::errors::raise;
 use crate::numpy::as_tensor;
 use meshell_api::{DRef, Device, Role, Session};
@@ -54,6 +54,7 @@ impl Call {
         }
         let on_workers = |remote: DRef| {
             let local = |value: &Value| {
+                exposed(value);
                 Ok(value.downcast::<DTensorObject>().map(|it| dref_value(it.0.local.clone())))
             };
             let arguments = arguments.iter().map(|argument| replaced(interp, argument, &local));

@@ -81,7 +81,7 @@ impl<'a> Findings<'a> {
         reference: &'a Run,
         given: Tolerance,
     ) -> Result<Self> {
-        let mut pairing = Pairing::new(interp, &sharded.records, &reference.records, given)?;
+        let mut pairing = Pairing::new(interp, &sharded.records, reference, given)?;
         let mut findings = Self::default();
         for (at, record) in sharded.records.iter().enumerate() {
             match pairing.next(record)? {
@@ -95,6 +95,7 @@ impl<'a> Findings<'a> {
                     findings
                         .remarks
                         .extend(sharded.result.as_ref().err().map(|it| failed_later(interp, it)));
+                    findings.remarks.extend(fewer_turns(sharded, reference, record));
                     return Ok(findings);
                 }
             }
@@ -102,6 +103,9 @@ impl<'a> Findings<'a> {
         findings.compare_results(&pairing, sharded, reference)?;
         if findings.fault.is_none() && findings.results.is_empty() {
             findings.compare_last_variable(&pairing, sharded, reference)?;
+        }
+        if let (Some(_), Some(last)) = (&findings.fault, sharded.records.last()) {
+            findings.remarks.extend(fewer_turns(sharded, reference, last));
         }
         if findings.fault.is_none() && findings.matches.is_empty() && findings.results.is_empty() {
             return Err(value_error(
@@ -120,6 +124,9 @@ impl<'a> Findings<'a> {
     ) -> Result<()> {
         let ours = sharded.result.as_ref().map_err(Clone::clone)?;
         let theirs = reference.result.as_ref().map_err(Clone::clone)?;
+        if theirs.is_empty() {
+            return Ok(());
+        }
         let names = |parts: &[(String, Held)]| {
             let mut names: Vec<String> = parts.iter().map(|(name, _)| name.clone()).collect();
             names.sort();
@@ -195,6 +202,16 @@ impl<'a> Findings<'a> {
         self.fault = Some(Fault { variable, site, iteration, comparison, diagnosis });
         None
     }
+}
+
+/// A remark if the reference assigns the name of `record` more often.
+fn fewer_turns(sharded: &Run, reference: &Run, record: &Record) -> Option<String> {
+    let count = |run: &Run| run.records.iter().filter(|it| it.name == record.name).count();
+    let (ours, theirs) = (count(sharded), count(reference));
+    (ours < theirs && sharded.result.is_ok()).then(|| {
+        let ours = meshell_api::text::count(ours, "time");
+        format!("it assigns {} {ours}, and the reference does so {theirs} times", record.name)
+    })
 }
 
 impl Fault<'_> {

@@ -4,7 +4,7 @@
 //! So where one run assigns a name more often, its extra assignments may be passed over, but only
 //! to reach one that matches.
 
-use super::recorder::Record;
+use super::recorder::{Record, Run};
 use crate::debug::compare::{Comparison, Judge, Layout, Tolerance, coarsest, in_segments};
 use crate::debug::held::Held;
 use meshell_lang::prelude::*;
@@ -30,6 +30,7 @@ pub struct Match {
 pub struct Pairing<'a> {
     interp: &'a Interp,
     given: Tolerance,
+    inputs: &'a [Tensor],
     /// For each name, the sharded run's assignments that are still to come, the next one last.
     ours: HashMap<&'a str, Vec<&'a Record>>,
     /// For each name, the reference's values, and how many of them are done.
@@ -46,14 +47,20 @@ impl<'a> Pairing<'a> {
     pub fn new(
         interp: &'a Interp,
         sharded: &'a [Record],
-        reference: &'a [Record],
+        reference: &'a Run,
         given: Tolerance,
     ) -> Result<Self> {
-        let mut pairing = Self { interp, given, ours: HashMap::new(), theirs: HashMap::new() };
+        let mut pairing = Self {
+            interp,
+            given,
+            inputs: &reference.inputs,
+            ours: HashMap::new(),
+            theirs: HashMap::new(),
+        };
         for record in sharded.iter().rev() {
             pairing.ours.entry(&record.name).or_default().push(record);
         }
-        for Record { name, held, tolerance, .. } in reference {
+        for Record { name, held, tolerance, .. } in &reference.records {
             let expected = held.whole()?.map(|tensor| Expected { tensor, tolerance: *tolerance });
             pairing.theirs.entry(name).or_default().0.extend(expected);
         }
@@ -118,6 +125,17 @@ impl<'a> Pairing<'a> {
         Ok(true)
     }
 
+    /// Whether `record` only lays out an argument, as `x = sess.distribute(x)` does.
+    fn is_an_input(&self, record: &Record) -> Result<bool> {
+        for input in self.inputs {
+            let expected = Expected { tensor: input.clone(), tolerance: Tolerance::default() };
+            if self.attempt(record, &expected)?.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// The verdict on `record`, which must be the next of the sharded run.
     pub fn next(&mut self, record: &'a Record) -> Result<Verdict<'a>> {
         let name = record.name.as_str();
@@ -150,6 +168,9 @@ impl<'a> Pairing<'a> {
             if self.attempt(successor, expected)?.is_some() {
                 return Ok((Verdict::Unpaired, 0));
             }
+        }
+        if extra > 0 && self.is_an_input(record)? {
+            return Ok((Verdict::Unpaired, 0));
         }
         if lacking > 0 && self.shares_a_loop(record, all, later.len() + 1)? {
             let description = "each worker's own turns of the loop".to_owned();

@@ -40,6 +40,8 @@ pub struct Returned {
 
 /// What a run did. `result` is an error if it failed.
 pub struct Run {
+    /// The arrays among the arguments, which only the reference's run keeps.
+    pub inputs: Vec<Tensor>,
     pub records: Vec<Record>,
     pub returned: Returned,
     /// Each tensor with its name, such as `result[0]`.
@@ -83,7 +85,7 @@ impl Recorder {
                     .collect()
             });
         let (records, returned) = (recorder.records.take(), recorder.returned.take().0);
-        Run { records, returned, result, tolerance: recorder.tolerance() }
+        Run { inputs: vec![], records, returned, result, tolerance: recorder.tolerance() }
     }
 
     fn tolerance(&self) -> Tolerance {

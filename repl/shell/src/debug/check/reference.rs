@@ -37,9 +37,11 @@ pub fn run(interp: &Interp, function: &Value, arguments: &[Value]) -> Result<Ref
         })
     };
     let arguments: Vec<Value> = arguments.iter().enumerate().map(whole).collect::<Result<_>>()?;
-    let before = hashes(&arrays(interp, &arguments)?)?;
+    let inputs = arrays(interp, &arguments)?;
+    let before = hashes(&inputs)?;
     let call = Call { callee: function.clone(), arguments };
-    let run = Recorder::for_reference().run(interp, &call);
+    let inputs = inputs.iter().filter_map(|(_, held)| held.part(0).cloned()).collect();
+    let run = Run { inputs, ..Recorder::for_reference().run(interp, &call) };
     let results = run.result.iter().flatten().map(|(_, held)| held);
     let mut made = run.records.iter().map(|record| &record.held).chain(results);
     let is_in_parts = made.any(|it| matches!(it, Held::Parts(_)) && matches!(it.whole(), Ok(None)));

@@ -13,7 +13,7 @@ static CHECK: NativeType = NativeType::new("meshell.Check");
 
 impl Fault<'_> {
     fn diagnosis(&self) -> Option<&Diagnosis> {
-        self.diagnosis.as_ref().or(self.comparison.as_ref()?.diagnosis.as_ref())
+        self.diagnosis.as_ref().or_else(|| self.comparison.as_ref()?.diagnosis.as_ref())
     }
 
     fn headline(&self) -> String {
@@ -35,7 +35,7 @@ impl Fault<'_> {
         let Some(comparison) = &self.comparison else { return Ok(view) };
         match comparison.matching() {
             Some(layout) => Ok(view.picture(Picture::Layout(layout.ty.clone()))),
-            None => comparison.details(view),
+            None => comparison.details(view, self.diagnosis.is_some()),
         }
     }
 }
@@ -46,6 +46,9 @@ impl Findings<'_> {
         let paired = text::count(self.matches.len(), "assignment");
         let headline = match fault {
             Some(fault) => fault.headline(),
+            None if self.matches.is_empty() => {
+                "matches the reference in its result; no variable could be paired".to_owned()
+            }
             None if self.results.is_empty() => format!("matches the reference in {paired}"),
             None => format!("matches the reference in {paired} and the result"),
         };
@@ -62,9 +65,9 @@ impl Findings<'_> {
         if !self.matches.is_empty() || !self.results.is_empty() {
             view = view.table(self.table());
         }
-        if let (true, [(_, only)]) = (truth, &self.results[..])
-            && let Some(layout) = &only.layout
-        {
+        let last = self.matches.last().filter(|it| it.0.held.is_on_workers()).map(|it| &it.1);
+        let outcome = self.results.first().map(|(_, found)| found).or(last).filter(|_| truth);
+        if let Some(layout) = outcome.and_then(|found| found.layout.as_ref()) {
             view = view.picture(Picture::Layout(layout.ty.clone()));
         }
         let compared = fault.and_then(|fault| fault.comparison.as_ref());

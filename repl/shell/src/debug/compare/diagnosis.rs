@@ -130,7 +130,10 @@ const REORDERED: &str = "same values in another order";
 
 fn reordered(judge: &Judge, layout: &Layout) -> Result<Option<Diagnosis>> {
     let whole = judge.assembled(layout)?;
-    if !is_permutation(judge, Numbers::of(&whole)?.values)? {
+    // An error may be too small to show here, where rows and exact integers are lost.
+    let ours = Numbers::of(&whole)?;
+    let is_in_order = judge.fit(&ours, &Numbers::of(&judge.reference)?).wrong == 0;
+    if is_in_order || !is_permutation(judge, ours.values)? {
         return Ok(None);
     }
     let transposed = whole.t();
@@ -185,7 +188,7 @@ fn is_permutation(judge: &Judge, ours: Vec<f64>) -> Result<bool> {
     let differences = ours.values.iter().zip(&theirs.values).map(|(ours, theirs)| ours - theirs);
     let drift: f64 = differences.filter(|difference| difference.is_finite()).sum();
     let allowed: f64 =
-        theirs.values.iter().map(|&it| judge.rounding.allowed(it, 0.0).powi(2)).sum();
+        theirs.values.iter().map(|&it| judge.rounding.allowed(it, None, 0.0).powi(2)).sum();
     Ok(drift.abs() <= allowed.sqrt() && judge.fit(&ours, &theirs).wrong == 0)
 }
 

@@ -19,6 +19,8 @@ pub struct Numbers {
     exact: Option<Vec<i128>>,
     /// If they are sums, the sizes of their terms, added up.
     terms: Vec<f64>,
+    /// If they are a reference's, the typical size of each one's row.
+    rows: Vec<f64>,
 }
 
 impl Numbers {
@@ -26,7 +28,7 @@ impl Numbers {
         let scalars = (!tensor.dtype().is_float()).then(|| tensor.to_scalars());
         let scalars = scalars.transpose().map_err(raise)?;
         let exact = scalars.and_then(|all| all.into_iter().map(Scalar::to_int).collect());
-        Ok(Self { values: tensor.to_vec().map_err(raise)?, exact, terms: vec![] })
+        Ok(Self { values: tensor.to_vec().map_err(raise)?, exact, ..Self::default() })
     }
 
     pub fn floats(values: Vec<f64>) -> Self {
@@ -87,6 +89,8 @@ pub struct Judge<'a> {
     pub held: &'a Held,
     pub reference: Tensor,
     pub rounding: Rounding,
+    /// Has the reference's shape, with the size of each row, if some row is small.
+    rows: Option<Tensor>,
 }
 
 impl<'a> Judge<'a> {
@@ -98,8 +102,19 @@ impl<'a> Judge<'a> {
     ) -> Result<Self> {
         let dtypes = held.parts().into_iter().map(|(_, part)| part.dtype());
         let dtypes = dtypes.chain([reference.dtype()]).collect();
-        let rounding = Rounding::new(dtypes, &reference.to_vec().map_err(raise)?, tolerance);
-        Ok(Self { interp, held, reference: reference.clone(), rounding })
+        let expected: Vec<f64> = reference.to_vec().map_err(raise)?;
+        let rounding = Rounding::new(dtypes, &expected, tolerance);
+        let mut rows = None;
+        if let Some((&length, outer)) = reference.shape().split_last() {
+            let sizes: Vec<f64> =
+                expected.chunks(length.max(1)).map(|row| rounding.size_of_row(row)).collect();
+            if sizes.windows(2).any(|two| two[0] != two[1]) {
+                let column = Tensor::from_slice(&sizes, &[outer, &[1]].concat());
+                rows =
+                    Some(column.and_then(|it| it.broadcast_to(reference.shape())).map_err(raise)?);
+            }
+        }
+        Ok(Self { interp, held, reference: reference.clone(), rounding, rows })
     }
 
     /// A DTensor has only the layout that it states.
@@ -126,7 +141,11 @@ impl<'a> Judge<'a> {
     /// What the share's workers hold, and what they should.
     pub fn numbers(&self, share: &Share) -> Result<(Numbers, Numbers)> {
         self.interp.check_interrupt()?;
-        let expected = Numbers::of(&self.reference.region(&share.region.0).map_err(raise)?)?;
+        let mut expected = Numbers::of(&self.reference.region(&share.region.0).map_err(raise)?)?;
+        if let Some(rows) = &self.rows {
+            expected.rows =
+                rows.region(&share.region.0).and_then(|it| it.to_vec()).map_err(raise)?;
+        }
         let term = |worker: usize| match self.held.part(worker) {
             Some(part) if part.size() == expected.values.len() => Numbers::of(part),
             _ => Err(value_error(format!("worker {worker} lacks the slice {}", share.region))),
@@ -164,7 +183,8 @@ impl<'a> Judge<'a> {
 
     pub fn miss(&self, ours: &Numbers, theirs: &Numbers, position: usize) -> Miss {
         let terms = ours.terms.get(position).copied().unwrap_or(0.0);
-        let allowed = self.rounding.allowed(theirs.values[position], terms);
+        let row = theirs.rows.get(position).copied();
+        let allowed = self.rounding.allowed(theirs.values[position], row, terms);
         Miss { position, error: ours.error(theirs, position), allowed }
     }
 
@@ -245,7 +265,10 @@ impl<'a> Judge<'a> {
             let order: Vec<i64> = (0..pieces).flat_map(of_piece).map(|at| at as i64).collect();
             let order = Tensor::from_slice(&order, &[extent]).map_err(raise)?;
             let reference = self.reference.take(&order, Some(axis as isize)).map_err(raise)?;
-            if (Self { reference, ..*self }).matching(std::slice::from_ref(layout))?.is_some() {
+            if (Self { reference, rows: None, ..*self })
+                .matching(std::slice::from_ref(layout))?
+                .is_some()
+            {
                 return Ok(Some((axis, runs.iter().map(|(_, run)| run * pieces).collect())));
             }
         }

@@ -1,7 +1,8 @@
 //! How far two honest computations of one tensor may lie apart.
 //!
 //! An element may be off by a fraction of its own size plus the tensor's typical size. The second
-//! term is for elements that are small only because a sum cancelled.
+//! term is for elements that are small only because a sum cancelled. A row that is small throughout,
+//! as one token's may be beside another's, has a typical size of its own.
 
 use meshell_api::DType;
 use meshell_lang::prelude::*;
@@ -10,6 +11,11 @@ use meshell_lang::prelude::*;
 const HUGE: f64 = 8192.0;
 /// "Far above" is this many powers of two.
 const GAP: usize = 7;
+
+/// A row is held to this many times its own typical size, where that is less than the tensor's.
+const ROW_MARGIN: f64 = 4.0;
+/// A row with fewer elements that are not zero may be small by chance.
+const SHORTEST_ROW: usize = 8;
 
 /// What is known of the error to expect, besides the two tensors.
 #[derive(Clone, Copy, Default)]
@@ -64,7 +70,11 @@ pub struct Rounding {
     dtype: Option<DType>,
     is_given: bool,
     relative: f64,
-    pub absolute: f64,
+    /// The tensor's typical size. It is 0 if `atol` takes its place.
+    typical: f64,
+    absolute: f64,
+    /// What the size of the last step's terms allows.
+    of_last_step: f64,
     per_term: f64,
     /// The most for the root mean square of each error over what it is allowed.
     pub overall: f64,
@@ -87,24 +97,40 @@ impl Rounding {
         let unit = roundings * epsilon;
         let relative = tolerance.rtol.unwrap_or(unit * tolerance.growth.clamp(1.0, most_growth));
         let of_terms = tolerance.rtol.unwrap_or(unit) / 4.0;
-        let absolute =
-            (relative * typical_size(expected, dtype)).max(of_terms * tolerance.magnitude);
+        let unless_atol = |size: f64| if tolerance.atol.is_some() { 0.0 } else { size };
         let is_given = tolerance.rtol.is_some() || tolerance.atol.is_some();
         Self {
             dtype,
             is_given,
             relative,
-            absolute: tolerance.atol.unwrap_or(absolute + if is_given { 0.0 } else { 2.0 * least }),
-            per_term: if tolerance.atol.is_some() { 0.0 } else { of_terms },
+            typical: unless_atol(typical_size(expected, dtype)),
+            absolute: tolerance.atol.unwrap_or(if is_given { 0.0 } else { 2.0 * least }),
+            of_last_step: unless_atol(of_terms * tolerance.magnitude),
+            per_term: unless_atol(of_terms),
             // Rounding seldom nears its bound, so a small error in every element is no rounding.
             overall: if is_given || dtype.is_none_or(|it| it.size() != 2) { 1.0 } else { 0.35 },
         }
     }
 
-    /// For an element that should be `expected`, and is a sum of terms whose sizes add up to `terms`.
-    pub fn allowed(&self, expected: f64, terms: f64) -> f64 {
+    /// The size that stands for the elements of `row`, so that large rows hide no error in it.
+    pub fn size_of_row(&self, row: &[f64]) -> f64 {
+        let ratios = row.iter().filter(|it| it.is_normal()).map(|it| it / self.typical);
+        let (count, squares) = ratios.fold((0, 0.0), |(count, sum), it| (count + 1, sum + it * it));
+        match count < SHORTEST_ROW {
+            true => self.typical,
+            false => self.typical * (ROW_MARGIN * (squares / count as f64).sqrt()).min(1.0),
+        }
+    }
+
+    /// For an element that should be `expected`, in a row of the size `row`, and is a sum of terms
+    /// whose sizes add up to `terms`.
+    pub fn allowed(&self, expected: f64, row: Option<f64>, terms: f64) -> f64 {
         let finite = |size: f64| if size.is_finite() { size } else { 0.0 };
-        self.absolute + self.relative * finite(expected.abs()) + self.per_term * finite(terms)
+        let common = (self.relative * row.unwrap_or(self.typical)).max(self.of_last_step);
+        self.absolute
+            + common
+            + self.relative * finite(expected.abs())
+            + self.per_term * finite(terms)
     }
 
     /// Such as `float32 rounding`, unless values must be equal.

@@ -73,12 +73,12 @@ impl Comparison<'_> {
             ("tolerance", largest.map(|miss| miss.allowed).into()),
             ("diagnosis", self.diagnosis.as_ref().map(|diagnosis| diagnosis.name).into()),
         ];
-        let view = self.details(verdict(self.ok, &headline))?;
+        let view = self.details(verdict(self.ok, &headline), false)?;
         Ok(Value::object(Report { class: &COMPARISON, truth: self.ok, headline, attributes, view }))
     }
 
-    /// Adds all but the headline.
-    pub fn details(&self, mut view: View) -> Result<View> {
+    /// Adds all but the headline. `is_explained` says that the view has a diagnosis already.
+    pub fn details(&self, mut view: View, is_explained: bool) -> Result<View> {
         if let Some(diagnosis) = &self.diagnosis {
             view = view.paragraph(&*diagnosis.reason);
         }
@@ -91,13 +91,14 @@ impl Comparison<'_> {
             }
             _ => view.paragraph("every element is equal"),
         };
-        for remark in self.remarks(layout)? {
+        for remark in self.remarks(layout, is_explained || self.diagnosis.is_some())? {
             view = view.paragraph(remark);
         }
-        if is_on_workers {
-            view = view.picture(Picture::Layout(layout.ty.clone()));
-        }
-        if self.ok { Ok(view) } else { Ok(view.table(self.table(layout, fits)?)) }
+        Ok(match self.ok {
+            true if is_on_workers => view.picture(Picture::Layout(layout.ty.clone())),
+            true => view,
+            false => view.table(self.table(layout, fits)?),
+        })
     }
 
     fn beside_rounding(&self, Miss { error, allowed, .. }: Miss) -> String {
@@ -119,10 +120,13 @@ impl Comparison<'_> {
             true => format!("; the error is {}", self.beside_rounding(first.miss)),
             false => String::new(),
         };
-        Ok(format!("first{holder} at {}: {ours} for {theirs}{error}", index_text(&first.index)))
+        Ok(format!(
+            "first{holder} at {}: {ours} instead of {theirs}{error}",
+            index_text(&first.index)
+        ))
     }
 
-    fn remarks(&self, layout: &Layout) -> Result<Vec<String>> {
+    fn remarks(&self, layout: &Layout, is_explained: bool) -> Result<Vec<String>> {
         let (judge, shares) = (&self.judge, &layout.shares);
         let mut remarks: Vec<String> = layout.remark.iter().cloned().collect();
         if let Held::Parts(parts) = judge.held {
@@ -141,15 +145,18 @@ impl Comparison<'_> {
             } else if have_parted {
                 remarks.push("replicas differ in their last bits".to_owned());
             }
-        } else if self.diagnosis.is_none() && have_parted && versions == shares.len() {
+        } else if !is_explained && have_parted && versions == shares.len() {
             remarks.push(
                 "workers that hold the same slice differ: an allreduce may be missing, or come \
                  after a step that needs the whole sum"
                     .to_owned(),
             );
         }
-        if !self.ok && matches!(judge.held, Held::Parts(_)) {
-            remarks.push("the closest layout is".to_owned());
+        match judge.held {
+            _ if self.ok => {}
+            Held::Parts(_) => remarks.push(format!("in the closest layout, {}:", layout.name())),
+            Held::Sharded(..) => remarks.push(format!("in its layout, {}:", layout.name())),
+            Held::Host(_) => {}
         }
         Ok(remarks)
     }

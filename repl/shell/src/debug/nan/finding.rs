@@ -35,6 +35,8 @@ pub struct Finding {
     pub index: Vec<usize>,
     pub local_index: Vec<usize>,
     pub site: Option<Site>,
+    /// How often that operation had run before.
+    pub iteration: usize,
     /// The operator's symbol or the function's name.
     pub operation: String,
     /// The code that made it, or the name of what held it.

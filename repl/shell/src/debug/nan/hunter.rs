@@ -16,6 +16,8 @@ use meshell_lang::{Step, StepKind, Watcher};
 use meshell_tensor::take_warnings;
 use serde::{Deserialize, Serialize};
 use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::ops::Range;
 
 /// What these give was computed elsewhere, so its infinities may be masks.
 const LOADERS: [&str; 4] = ["load", "loadtxt", "fromfile", "frombuffer"];
@@ -30,6 +32,8 @@ pub struct Hunter {
     returned: RefCell<Value>,
     /// How many reductions and steps have run.
     moment: Cell<(usize, usize)>,
+    /// How often each operation has run, by the address of its source and its span there.
+    runs: RefCell<HashMap<(usize, Range<usize>), usize>>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -50,6 +54,15 @@ impl Hunter {
 
     fn is_done(&self) -> bool {
         self.notes.borrow().finding.is_some()
+    }
+
+    /// Counts the running operation, and says how often it ran before.
+    fn count_run(&self, interp: &Interp) -> usize {
+        let Some(at) = interp.location() else { return 0 };
+        let mut runs = self.runs.borrow_mut();
+        let count = runs.entry((Rc::as_ptr(&at.source).addr(), at.span)).or_default();
+        *count += 1;
+        *count - 1
     }
 
     /// The results of `step` that are not finite, what it wrote to included.
@@ -290,7 +303,9 @@ impl Watcher for Hunter {
                 return outcome;
             }
         }
+        let iteration = self.count_run(interp);
         let found = self.examine(interp, step, before, result, is_opaque)?;
+        let found = found.map(|found| Finding { iteration, ..found });
         let (reductions, steps) = self.moment.get();
         let is_reduction = self.is_on_worker && REDUCTIONS.contains(&step.name.as_str());
         self.moment.set((reductions + usize::from(is_reduction), steps + 1));

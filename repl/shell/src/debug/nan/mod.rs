@@ -26,13 +26,14 @@ pub fn find_nan(interp: &Interp, args: Args) -> Result<Value> {
     let [function, per_worker, session] =
         args.with_positional(function).bind(["fn", "*per_worker?", "*session?"])?;
     let call = Call::new(interp, function, arguments, per_worker.opt()?, session.opt()?)?;
+    let mut given = None;
     for (at, argument) in arguments.iter().enumerate() {
-        let name = format!("argument {}", at + 1);
-        if let Some(found) = unexplained(interp, Cause::Argument, &name, argument)? {
-            return view::report(Some(&found), Some("nothing was run".to_owned()));
+        if given.is_none() {
+            let name = format!("argument {}", at + 1);
+            given = unexplained(interp, Cause::Argument, &name, argument)?;
         }
     }
-    hunt(interp, &call)
+    hunt(interp, &call, given)
 }
 
 /// `%nan EXPR`. `place` makes a source of code from the magic's line.
@@ -43,34 +44,51 @@ pub fn magic(interp: &Interp, code: &str, place: &dyn Fn(&str) -> Rc<Source>) ->
     if let Some(parts) = written_call(interp, code, place)? {
         return find_nan(interp, Args::new(interp, &parts, &[]).named("%nan"));
     }
-    hunt(interp, &Call { callee: interp.compile_here(&place(code))?, arguments: vec![] })
+    hunt(interp, &Call { callee: interp.compile_here(&place(code))?, arguments: vec![] }, None)
 }
 
-fn hunt(interp: &Interp, call: &Call) -> Result<Value> {
+/// `given` is a NaN among the arguments.
+fn hunt(interp: &Interp, call: &Call, given: Option<Finding>) -> Result<Value> {
     let hunter = Rc::new(Hunter::default());
     let watcher: Rc<dyn Watcher> = hunter.clone();
     let result = interp.call_watched(&watcher, &call.callee, &call.arguments);
-    match (hunter.finding(), result) {
-        (Some(found), Err(error)) if is_ordinary(&error) => {
-            view::report(Some(&found), Some(failed_later(interp, &error)))
+    let mut remarks = vec![];
+    let found = match (hunter.finding(), given) {
+        (Some(used), Some(given)) if matches!(used.cause, Cause::Present | Cause::Received) => {
+            remarks.push("that line is the first to use a NaN".to_owned());
+            Some(Finding { site: used.site, ..given })
         }
-        (_, Err(error)) => Err(error),
-        (Some(found), Ok(result)) => {
-            let items = held::items(interp, &result)?;
-            let mut is_finite =
-                items.iter().any(|(_, item)| matches!(item, Value::Object(_) | Value::Float(_)));
-            for (_, item) in &items {
-                is_finite &= Survey::of(interp, item)?.is_finite();
-            }
-            view::report(
-                Some(&found),
-                is_finite.then(|| "the result is finite all the same".to_owned()),
-            )
+        (Some(made), Some(given)) => {
+            remarks.push(format!("there is also a {}", given.headline()));
+            Some(made)
         }
-        (None, Ok(result)) => {
-            view::report(unexplained(interp, Cause::Present, "the result", &result)?.as_ref(), None)
+        (found, given) => found.or(given),
+    };
+    let result = match result {
+        Err(error) if found.is_some() && is_ordinary(&error) => {
+            remarks.push(failed_later(interp, &error));
+            return view::report(found.as_ref(), remarks);
         }
+        result => result?,
+    };
+    let (mut survey, mut has_numbers) = (Survey::default(), false);
+    for (_, item) in held::items(interp, &result)? {
+        survey = survey.and(Survey::of(interp, &item)?);
+        has_numbers |= matches!(item, Value::Object(_) | Value::Float(_));
     }
+    let found = match found {
+        None => unexplained(interp, Cause::Present, "the result", &result)?,
+        found => found,
+    };
+    let remark = match found {
+        Some(_) if has_numbers && survey.is_finite() => Some("the result is finite all the same"),
+        None if survey.has_inf => {
+            Some("the result has an inf, which no operation was seen to make from finite inputs")
+        }
+        _ => None,
+    };
+    remarks.extend(remark.map(String::from));
+    view::report(found.as_ref(), remarks)
 }
 
 /// A NaN in `value`, or for a result also what its pending sum will make.

@@ -15,13 +15,16 @@ static NAN_REPORT: NativeType = NativeType::new("meshell.NanReport");
 /// Up to this many elements are listed.
 const MOST_LISTED: usize = 4;
 
-pub fn report(finding: Option<&Finding>, remark: Option<String>) -> Result<Value> {
+pub fn report(finding: Option<&Finding>, remarks: Vec<String>) -> Result<Value> {
     let headline =
         finding.map_or("no NaN, and no inf from finite inputs".into(), Finding::headline);
     let mut view = verdict(finding.is_none(), &headline);
     if let Some(finding) = finding {
         if let Some(site) = &finding.site {
             view = view.lines(site.quoted());
+        }
+        if finding.iteration > 0 {
+            view = view.paragraph(format!("in iteration {} of that operation", finding.iteration));
         }
         if !finding.others.is_empty() && finding.cause == Cause::Operation {
             view = view.paragraph(format!(
@@ -31,7 +34,7 @@ pub fn report(finding: Option<&Finding>, remark: Option<String>) -> Result<Value
         }
         view = view.table(finding.table());
     }
-    if let Some(remark) = remark {
+    for remark in remarks {
         view = view.paragraph(remark);
     }
     let cause = |finding: &Finding| match finding.cause {
@@ -48,6 +51,7 @@ pub fn report(finding: Option<&Finding>, remark: Option<String>) -> Result<Value
         ("value", finding.map(|it| it.value).into()),
         ("worker", finding.and_then(|it| it.worker).into()),
         ("line", finding.and_then(|it| it.site.as_ref()).map(|site| site.line).into()),
+        ("iteration", finding.filter(|it| it.site.is_some()).map(|it| it.iteration).into()),
         ("index", finding.map(|it| index_value(&it.index)).into()),
         ("local_index", finding.map(|it| index_value(&it.local_index)).into()),
         ("operation", finding.map(|it| &it.operation).filter(|name| !name.is_empty()).into()),
@@ -58,7 +62,7 @@ pub fn report(finding: Option<&Finding>, remark: Option<String>) -> Result<Value
 }
 
 impl Finding {
-    fn headline(&self) -> String {
+    pub fn headline(&self) -> String {
         let Self { subject, value, .. } = self;
         let what = if value.is_nan() { "NaN".to_owned() } else { number(*value) };
         let on = self.worker.map(|worker| format!(" on worker {worker}")).unwrap_or_default();
