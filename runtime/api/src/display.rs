@@ -11,7 +11,7 @@ pub fn show(value: impl IntoValue) -> Result<()> {
 }
 
 fn present(operation: &str, value: Value) -> Result<()> {
-    let session = owner(&value).cloned();
+    let session = value.session().cloned();
     let is_queued = Request::new(operation, [value]).perform(session.as_ref())?;
     if matches!(is_queued, Value::Bool(true)) {
         let mut stdout = std::io::stdout().lock();
@@ -19,15 +19,6 @@ fn present(operation: &str, value: Value) -> Result<()> {
         let _ = writeln!(stdout, "{}", shell::wire::DISPLAY_MARK).and_then(|()| stdout.flush());
     }
     Ok(())
-}
-
-fn owner(value: &Value) -> Option<&Session> {
-    match value {
-        Value::Ref(remote) => Some(remote.session()),
-        Value::Tuple(items) => items.iter().find_map(owner),
-        Value::Packed(packed) => packed.parts.iter().find_map(owner),
-        _ => None,
-    }
 }
 
 /// The types that the shell shows itself when one is the last expression of a cell.
@@ -54,6 +45,12 @@ macro_rules! shown {
     )*};
 }
 shown!(Session, DRef, DTensor, DTensorType, Mesh, Placement, Array, DType, Device, Value);
+
+impl<T: Show + ?Sized> Show for &T {
+    fn evcxr_display(&self) {
+        T::evcxr_display(self);
+    }
+}
 
 /// A cell that ends with an error fails with it, as if it ended with `?`.
 impl<T: Show> Show for Result<T> {

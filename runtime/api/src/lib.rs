@@ -13,6 +13,7 @@ mod error;
 pub mod host;
 mod interrupt;
 mod layout;
+mod operators;
 pub mod prelude;
 mod session;
 mod sharding;

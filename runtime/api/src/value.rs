@@ -1,6 +1,6 @@
 //! What passes between the controller and its workers.
 
-use crate::{Array, DRef, DType, Device, Error, Result};
+use crate::{Array, DRef, DType, Device, Error, Result, Session};
 
 /// An argument of a call, or a copy of what one worker's register holds.
 #[derive(Clone, Debug)]
@@ -39,6 +39,16 @@ impl Value {
     /// A `Shape` of these extents.
     pub fn shape(extents: &[usize]) -> Self {
         Self::Shape(extents.iter().map(|&extent| extent.try_into().unwrap_or(i64::MAX)).collect())
+    }
+
+    /// The session of the first handle in this value.
+    pub fn session(&self) -> Option<&Session> {
+        match self {
+            Self::Ref(remote) => Some(remote.session()),
+            Self::Tuple(items) => items.iter().find_map(Self::session),
+            Self::Packed(packed) => packed.parts.iter().find_map(Self::session),
+            _ => None,
+        }
     }
 
     /// The name of this value's type, for messages.

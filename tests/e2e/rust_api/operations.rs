@@ -88,3 +88,37 @@ fn files_are_saved_and_loaded() {
         Ok(())
     });
 }
+
+#[test]
+fn operators_give_the_unsharded_results() {
+    in_cell_and_program(|| {
+        let sess = Session::threads(2)?;
+        let values = |tensor: Result<DTensor>| tensor?.to_vec::<f32>();
+        for (left, right) in [("S[0]", "R"), ("S[1]", "S[0]"), ("S[0]", "S[1]")] {
+            let a = sess.distribute([[1f32, -2.], [3., 4.]], [2], left)?;
+            let b = sess.distribute([[5f32, 6.], [7., 8.]], [2], right)?;
+            assert_eq!(values(a.matmul(&b)?.apply("nn.relu", ()))?, [0., 0., 43., 50.]);
+            assert_eq!(values((&a * 2)? - &b)?, [-3., -10., -1., 0.]);
+            assert_eq!(values((-&a)? / [1f32, 2.])?, [-1., 1., -3., -2.]);
+            assert_eq!(values(a.apply("sum", [0]))?, [4., 2.]);
+            assert_eq!(a.apply("sum", (1, true))?.shape(), [2, 1]);
+            assert_eq!(a.apply("reshape", [-1, 1])?.shape(), [4, 1]);
+            assert_eq!(a.apply("astype", "int8")?.to_vec::<i8>()?, [1, -2, 3, 4]);
+            let joined = sess.apply("concat", ((&a, &b), 1));
+            assert_eq!(values(joined)?, [1., -2., 5., 6., 3., 4., 7., 8.]);
+            let halves: Vec<DTensor> = sess.apply("split", (&b, 2))?;
+            assert_eq!(halves[1].to_vec::<f32>()?, [7., 8.]);
+        }
+        let x = sess.scatter_rows([[1, 2], [3, 4]])?;
+        assert_eq!((&x + &x)?.apply("sum", ())?.workers::<i32>()?, [6, 14]);
+
+        let a = sess.from_local(&x, [2], "S[0]")?;
+        assert_fails(&a + &x, ErrorKind::Type, "from_local gives it a layout");
+        assert_fails(a.apply("nope", ()), ErrorKind::Value, "no operator R.nope");
+        assert_fails(a.apply("exp", 1), ErrorKind::Type, "R.exp takes (x), not 2");
+        assert_fails(a.apply("sum", "rows"), ErrorKind::Type, "R.sum: axis: expected");
+        let elsewhere = Session::threads(2)?.distribute([1, 2, 3, 4], [2], "S[0]")?;
+        assert_fails(&a + elsewhere, ErrorKind::Value, "another session");
+        Ok(())
+    });
+}

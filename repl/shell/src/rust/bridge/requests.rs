@@ -67,7 +67,7 @@ impl Context<'_> {
                 answer(Ok(()))
             }
             _ => {
-                if let Some(session) = args.iter().find_map(values::session_in) {
+                if let Some(session) = args.iter().find_map(Remote::session) {
                     self.prepare(session)?;
                 }
                 let answer = host::perform(operation, args).map_err(raise)?;
@@ -93,7 +93,7 @@ impl Context<'_> {
     /// A failed call is reported as an error, not shown as a value that holds one.
     fn shown(&self, args: Vec<Remote>) -> Result<Value> {
         let (value,): (Remote,) = arguments(args)?;
-        values::session_in(&value).map_or(Ok(()), Session::settle).map_err(raise)?;
+        value.session().map_or(Ok(()), Session::settle).map_err(raise)?;
         values::to_shell(self.interp, value)
     }
 

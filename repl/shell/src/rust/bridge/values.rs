@@ -5,23 +5,13 @@ use crate::dtensor::DTensorObject;
 use crate::errors::{self, raise};
 use crate::script::{MeshObject, PlacementObject, TypeObject};
 use meshell_api::shell::wire::{self, DEEPEST};
-use meshell_api::{DTensorType, Error, ErrorKind, FromValue, IntoValue, Packed, Session};
+use meshell_api::{DTensorType, Error, ErrorKind, FromValue, IntoValue, Packed};
 use meshell_api::{Value as Remote, kinds};
 use meshell_ir::{PrimExpr, Shape, Type};
 use meshell_lang::prelude::*;
 
 /// The kind of what a worker's evaluator packs: its lists and dicts, among others.
 const CELL_VALUE: &str = "cell value";
-
-/// The session of the first handle in `value`.
-pub fn session_in(value: &Remote) -> Option<&Session> {
-    match value {
-        Remote::Ref(remote) => Some(remote.session()),
-        Remote::Tuple(items) => items.iter().find_map(session_in),
-        Remote::Packed(packed) => packed.parts.iter().find_map(session_in),
-        _ => None,
-    }
-}
 
 /// Lists become tuples. What Rust has no type for is packed, and can be passed on as a `Value`.
 pub fn from_shell(interp: &Interp, value: &Value) -> Result<Remote> {

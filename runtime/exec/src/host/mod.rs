@@ -1,6 +1,8 @@
 //! The work behind `meshell_api`'s DTensor methods. The shell runs it for Rust cells, and
 //! [`install`] runs it in a program, so the same lines do the same in both.
 
+mod apply;
+
 use crate::shard::describe;
 use crate::{DTensorExt, Layout, Rules, Savable, SessionExt};
 use meshell_api::host::Request;
@@ -84,6 +86,10 @@ pub fn perform(operation: &str, args: Vec<Value>) -> Result<Answer> {
             let tensors = Rules(rules).apply(&checkpoint, Some(&mesh))?;
             let names = tensors.iter().map(|(entry, _)| entry.name().to_owned());
             Answer::of(names.zip(session.load_all(&tensors)?).collect::<BTreeMap<_, _>>())
+        }
+        "apply" => {
+            let (session, name, args): (Session, String, _) = arguments(args)?;
+            apply::apply(&session, &name, args).map(Answer::Value)
         }
         "gather" => arguments::<(DTensor,)>(args)?.0.gather().map(Answer::Tensor),
         "redistribute" => {
