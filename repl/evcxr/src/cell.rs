@@ -1,5 +1,6 @@
 //! A cell as it was typed: its commands, its statements, and the variables that they declare.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 
 use ra_ap_syntax::ast::{self, HasName};
@@ -40,6 +41,8 @@ pub struct Cell {
 pub struct Statement {
     pub range: Range<usize>,
     pub kind: Kind,
+    /// What evcxr is given in front of it.
+    pub lead: String,
 }
 
 #[derive(PartialEq)]
@@ -87,7 +90,8 @@ impl Cell {
         for (index, node) in nodes.iter().enumerate() {
             find_tries(node, &range, &mut tries);
             let kind = kind_of(node, index + 1 == nodes.len());
-            statements.push(Statement { range: range(node.text_range()), kind });
+            let lead = lead_of(node, &nodes[..index]);
+            statements.push(Statement { range: range(node.text_range()), kind, lead });
             for (pattern, stands_alone) in
                 ast::LetStmt::cast(node.clone()).iter().flat_map(bindings)
             {
@@ -100,17 +104,16 @@ impl Cell {
         let is_open_let = statements.last().is_some_and(|last| last.kind == Kind::OpenLet);
         let errors = parsed.errors();
         let syntax_error = errors.first().filter(|_| errors.len() > usize::from(is_open_let));
-        let syntax_error = syntax_error.map(|error| Diagnostic {
-            message: match error.to_string().replace("R_CURLY", "`}`").replace("R_PAREN", "`)`") {
-                message if message.contains("an item") => "unexpected closing delimiter".to_owned(),
-                message => message.replace("R_BRACK", "`]`").replace("SEMICOLON", "`;`"),
-            },
-            places: vec![Place::new(&name, &text, range(error.range()))],
-            ..Diagnostic::default()
+        let syntax_error = syntax_error.map(|error| {
+            let (message, at) = unmatched_delimiter(&parsed.syntax_node())
+                .unwrap_or_else(|| (in_plain_words(&error.to_string()), error.range()));
+            let places = vec![Place::new(&name, &text, range(at))];
+            Diagnostic { message, places, ..Diagnostic::default() }
         });
         // What does not parse goes to rustc as it is.
         if syntax_error.is_some() {
-            statements = vec![Statement { range: start..text.len(), kind: Kind::Other }];
+            let (range, lead) = (start..text.len(), String::new());
+            statements = vec![Statement { range, kind: Kind::Other, lead }];
             (tries, untyped) = (vec![], vec![]);
         }
         Self { name, text, commands, statements, tries, untyped, syntax_error }
@@ -119,6 +122,36 @@ impl Cell {
     pub fn place(&self, range: Range<usize>) -> Place {
         Place::new(&self.name, &self.text, range)
     }
+}
+
+/// The first bracket without a partner. The parser would blame some later token.
+fn unmatched_delimiter(root: &SyntaxNode) -> Option<(String, TextRange)> {
+    let typed = OPENING.len()..usize::from(root.text_range().end()) - 1;
+    let tokens = root.descendants_with_tokens().filter_map(|it| it.into_token());
+    let mut open = vec![];
+    for token in tokens.filter(|it| typed.contains(&usize::from(it.text_range().start()))) {
+        match token.text() {
+            "(" => open.push((")", token.text_range())),
+            "[" => open.push(("]", token.text_range())),
+            "{" => open.push(("}", token.text_range())),
+            text @ (")" | "]" | "}") if open.pop().is_none_or(|(closing, _)| closing != text) => {
+                return Some((
+                    format!("unexpected closing delimiter `{text}`"),
+                    token.text_range(),
+                ));
+            }
+            _ => {}
+        }
+    }
+    open.pop().map(|(closing, at)| (format!("unclosed delimiter: `{closing}` is missing"), at))
+}
+
+fn in_plain_words(message: &str) -> String {
+    let names =
+        [("R_CURLY", "}"), ("R_PAREN", ")"), ("R_BRACK", "]"), ("SEMICOLON", ";"), ("COMMA", ",")];
+    let spell =
+        |text: String, (name, token): (&str, &str)| text.replace(name, &format!("`{token}`"));
+    names.into_iter().fold(message.to_owned(), spell)
 }
 
 fn kind_of(node: &SyntaxNode, is_last: bool) -> Kind {
@@ -132,6 +165,42 @@ fn kind_of(node: &SyntaxNode, is_last: bool) -> Kind {
             _ => Kind::Other,
         },
     }
+}
+
+/// evcxr keeps items by their names, and writes them out in any order.
+fn lead_of(node: &SyntaxNode, earlier: &[SyntaxNode]) -> String {
+    let is_export =
+        |it: SyntaxNode| it.kind() == SyntaxKind::ATTR && it.to_string().contains("macro_export");
+    let is_named = |it: &SyntaxNode| {
+        it.kind() != SyntaxKind::MACRO_RULES
+            && it.children().any(|it| it.kind() == SyntaxKind::NAME)
+    };
+    match node.kind() {
+        // An exported macro can be used above its definition.
+        SyntaxKind::MACRO_RULES if !node.children().any(is_export) => "#[macro_export] ".to_owned(),
+        // An `impl` is replaced with the named item before it. Without one, it would last for ever.
+        SyntaxKind::IMPL if !earlier.iter().any(is_named) => {
+            format!("mod meshell_impl_{:x} {{}}\n", impl_key(node))
+        }
+        _ => String::new(),
+    }
+}
+
+/// The same for two versions of one `impl`: its header, and its first name unless it is a trait's.
+fn impl_key(node: &SyntaxNode) -> u64 {
+    let is_of_trait = node.children_with_tokens().any(|it| it.kind() == SyntaxKind::FOR_KW);
+    let mut hasher = DefaultHasher::new();
+    for part in node.children().filter(|it| it.kind() != SyntaxKind::ATTR) {
+        let text = match part.kind() {
+            SyntaxKind::ASSOC_ITEM_LIST if is_of_trait => None,
+            SyntaxKind::ASSOC_ITEM_LIST => {
+                part.descendants().find(|it| it.kind() == SyntaxKind::NAME)
+            }
+            _ => Some(part),
+        };
+        text.map(|it| it.to_string().replace(char::is_whitespace, "")).hash(&mut hasher);
+    }
+    hasher.finish()
 }
 
 /// The names that `statement` binds without a whole type, and whether each is all of its pattern.

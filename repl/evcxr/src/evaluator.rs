@@ -9,6 +9,7 @@ use std::{env, io, mem};
 use evcxr::{CommandContext, Error, EvalOutputs};
 
 use crate::cell::Cell;
+use crate::compiled::CompiledApi;
 use crate::errors::{self, Submitted, plain};
 use crate::lifetime::was_interrupted;
 use crate::protocol::{Answer, Diagnostic, Reply, Request, Setup};
@@ -19,6 +20,9 @@ const SUPPORT: &str = include_str!("support.rs");
 /// Without `MeshellShow`'s method, evcxr shows values itself, as `:fmt` and `:types` ask.
 const NO_SHOW: &str = "trait MeshellShow {}";
 
+const UNAVAILABLE: [&str; 4] =
+    [":allow_static_linking", ":load_config", ":preserve_vars_on_panic", ":toolchain"];
+
 const BORROWS: &str = "it borrows from another variable; to keep it, make it own its data";
 const UNNAMED: &str = "its type has no name; to keep it, box it, as in \
                        `let f: Box<dyn Fn(i32) -> i32> = Box::new(|x| x + 1);`";
@@ -28,6 +32,7 @@ pub struct Evaluator {
     prelude: String,
     /// Without the standard library's source, rust-analyzer may also infer a wrong type.
     has_sources: bool,
+    evcxr_formats: bool,
     /// The cells that have run, oldest first.
     cells: Vec<Submitted>,
     definitions: Definitions,
@@ -42,7 +47,14 @@ impl Evaluator {
         let api = serde_json::to_string(&setup.api)?;
         let prelude =
             format!(":dep meshell-api = {{ path = {api} }}\n{SUPPORT}\n{}", setup.prelude);
-        context.execute(&prelude).map_err(|error| match error {
+        let compiled = CompiledApi::new(&setup.api, setup.folder.join("cells/target"));
+        // Without a cache, a start is only slower.
+        let _ = compiled.restore();
+        let mut started = context.execute(&prelude);
+        if started.is_err() && compiled.discard().is_ok() {
+            started = context.execute(&prelude);
+        }
+        started.map_err(|error| match error {
             Error::CompilationErrors(errors) => {
                 let describe = |error: &evcxr::CompilationError| match error.rendered() {
                     rendered if rendered.is_empty() => error.message() + "\n",
@@ -52,8 +64,18 @@ impl Evaluator {
             }
             error => io::Error::other(error),
         })?;
+        let _ = compiled.keep();
         let (has_sources, definitions) = (setup.sources.is_some(), Definitions::default());
-        Ok(Self { context, prelude, has_sources, cells: vec![], definitions, warnings: vec![] })
+        let (cells, warnings) = Default::default();
+        Ok(Self {
+            context,
+            prelude,
+            has_sources,
+            evcxr_formats: false,
+            cells,
+            definitions,
+            warnings,
+        })
     }
 
     pub fn reply(&mut self, answer: Answer) -> Reply {
@@ -124,14 +146,17 @@ impl Evaluator {
         let then = match name {
             ":quit" => return Err(Answer::Quit),
             ":restart" => return self.restart().map(|()| None),
-            ":preserve_vars_on_panic" | ":allow_static_linking" | ":load_config" | ":toolchain" => {
+            _ if UNAVAILABLE.contains(&name) => {
                 return Err(reject(format!("{name} is not available in meshell")));
             }
             ":clear" => {
-                (self.cells, self.definitions) = Default::default();
+                (self.cells, self.definitions, self.evcxr_formats) = Default::default();
                 Some(self.prelude.clone())
             }
-            ":fmt" | ":types" => Some(NO_SHOW.to_owned()),
+            ":fmt" | ":types" => {
+                self.evcxr_formats = true;
+                Some(NO_SHOW.to_owned())
+            }
             _ => None,
         };
         let outputs = self.execute(line)?.map_err(|error| reject(error.to_string()))?;
@@ -141,6 +166,8 @@ impl Evaluator {
         let mut lines: Vec<_> = outputs.get("text/plain").unwrap_or_default().lines().collect();
         if name == ":vars" {
             lines.sort_unstable();
+        } else if name == ":help" {
+            lines.retain(|line| !UNAVAILABLE.iter().any(|command| line.starts_with(command)));
         }
         Ok(Some(lines.join("\n")).filter(|text| !text.is_empty()))
     }
@@ -170,7 +197,8 @@ impl Evaluator {
     }
 
     fn run_code(&mut self, cell: &Cell) -> Ended<Rewritten> {
-        let (mut plan, mut may_probe) = (Plan::default(), !cell.untyped.is_empty());
+        let mut plan = Plan { evcxr_formats: self.evcxr_formats, ..Plan::default() };
+        let mut may_probe = !cell.untyped.is_empty();
         loop {
             let code = Rewritten::new(cell, &plan);
             let error = match self.execute(&code.text)? {
@@ -228,9 +256,17 @@ impl Evaluator {
     fn complete(&mut self, text: &str) -> Answer {
         let found = self.context.completions(text, text.len()).unwrap_or_default();
         let is_ours = |name: &str| {
-            ["evcxr_", "Evcxr", "Meshell", "meshell_cell", "meshell_try", "meshell_result"]
-                .iter()
-                .any(|prefix| name.starts_with(prefix))
+            [
+                "evcxr_",
+                "Evcxr",
+                "Meshell",
+                "meshell_cell",
+                "meshell_impl",
+                "meshell_try",
+                "meshell_result",
+            ]
+            .iter()
+            .any(|prefix| name.starts_with(prefix))
         };
         let typed = text.get(found.start_offset..).unwrap_or_default();
         // What follows a name is a template for an editor to fill in.

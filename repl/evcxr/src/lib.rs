@@ -5,6 +5,7 @@
 //! with the compilers: SIGINT to it stops whatever is under way, and never the helper.
 
 mod cell;
+mod compiled;
 mod errors;
 mod evaluator;
 mod lifetime;

@@ -1,16 +1,22 @@
 //! evcxr with its defaults and nothing of ours, which `benches/rust.py` compares with.
 
 use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::thread;
+use std::{env, thread};
 
 use evcxr::{CommandContext, EvalContext};
 
 pub const FLAG: &str = "--plain-evcxr";
 
-/// Runs each line of standard input as a cell, and answers it with one line.
-pub fn serve(_: &str) -> io::Result<()> {
+/// Runs each line of standard input as a cell, and answers it with one line. `folder` is empty.
+pub fn serve(folder: &str) -> io::Result<()> {
     evcxr::runtime_hook();
+    // Left to itself, evcxr would have rustup install the standard library's source.
+    let sources = env::var_os("RUST_SRC_PATH").filter(|path| !path.is_empty()).map(PathBuf::from);
+    let library = crate::start::link_library(Path::new(folder), sources.as_deref())?;
+    // SAFETY: there is no other thread yet.
+    unsafe { env::set_var("RUST_SRC_PATH", library) };
     let mut runtime = Command::new(crate::this_program());
     runtime.arg(FLAG);
     let (context, outputs) =

@@ -12,6 +12,8 @@ pub struct Plan {
     pub types: BTreeMap<usize, String>,
     /// The variables that cannot outlive the cell, each with the reason.
     pub transient: BTreeMap<String, &'static str>,
+    /// Whether `:fmt` or `:types` has asked evcxr to format values.
+    pub evcxr_formats: bool,
 }
 
 pub struct Rewritten {
@@ -38,10 +40,17 @@ impl Rewritten {
         insertions.extend(in_place.map(|(variable, ty)| (variable.range.end, format!(": {ty}"))));
         let mut this = Self::empty();
         for (index, statement) in cell.statements.iter().enumerate() {
-            let is_followed = statement.kind == Kind::Value && !plan.transient.is_empty();
-            this.text += if is_followed { "(" } else { "" };
+            // evcxr shows only a last expression, and transient variables are dropped after it.
+            let (before, after) = match (plan.evcxr_formats, plan.transient.is_empty()) {
+                _ if statement.kind != Kind::Value => ("", ""),
+                (false, true) => ("&(", ")"),
+                (false, false) => ("(&(", ")).evcxr_display();"),
+                (true, true) => ("", ""),
+                (true, false) => ("std::println!(\"{:?}\", ", ");"),
+            };
+            this.text += before;
             this.copy(cell, statement, &insertions);
-            this.text += if is_followed { ").evcxr_display();" } else { "" };
+            this.text += after;
             for (variable, ty) in
                 typed().filter(|(it, _)| it.statement == index && !it.stands_alone)
             {
@@ -85,6 +94,7 @@ impl Rewritten {
     }
 
     fn copy(&mut self, cell: &Cell, statement: &Statement, insertions: &BTreeMap<usize, String>) {
+        self.text += &statement.lead;
         let (first, mut from) = (self.text.len(), statement.range.start);
         let inside =
             insertions.range(statement.range.clone()).map(|(at, text)| (*at, text.as_str()));

@@ -19,6 +19,7 @@ const CARGO_CONFIG: &str = "\
 [profile.dev.package.meshell-api]
 opt-level = 0
 incremental = false
+debug-assertions = false
 ";
 
 /// Replies once when it is ready, and then once to each request.
@@ -78,7 +79,7 @@ fn prepare_folder(setup: &Setup) -> io::Result<()> {
 
 /// The standard library as rust-analyzer is to see it. Unless it finds a folder `core`, it has
 /// rustup install one. If it finds the library's manifest, it has cargo fetch its dependencies.
-fn link_library(folder: &Path, sources: Option<&Path>) -> io::Result<PathBuf> {
+pub fn link_library(folder: &Path, sources: Option<&Path>) -> io::Result<PathBuf> {
     let library = folder.join("library");
     fs::create_dir(&library)?;
     for entry in sources.map(fs::read_dir).transpose()?.into_iter().flatten() {

@@ -86,14 +86,14 @@ mod meshell_cell {
 use meshell_cell::{MeshellDebugged, MeshellDisplayed, MeshellTry};
 
 // evcxr first tries this method on a cell's value, and compiles the cell again if there is none.
-// A type's own method of that name comes before this one.
+// The value comes as a reference, so with this receiver any other method of the name comes first.
 trait MeshellShow: std::fmt::Debug {
-    fn evcxr_display(&self) {
-        if std::any::type_name::<Self>() != "()" {
+    fn evcxr_display(&mut self) {
+        if std::any::type_name::<Self>() != "&()" {
             let text = std::format!("{self:?}");
             std::println!("EVCXR_BEGIN_CONTENT text/plain\n{text}\nEVCXR_END_CONTENT");
         }
     }
 }
 
-impl<T: std::fmt::Debug + ?Sized> MeshellShow for T {}
+impl<T: std::fmt::Debug + ?Sized> MeshellShow for &T {}
