@@ -9,4 +9,4 @@ fn check(topic: &str) {
     run(python.env("MESHELL_TEST_PROGRAM", env!("CARGO_BIN_EXE_meshell"))).stdout_with_status(0);
 }
 
-tests!(check: conformance, execute, lifecycle, notebooks, requests);
+tests!(check: cluster, conformance, execute, lifecycle, notebooks, requests, rust);

@@ -13,6 +13,8 @@ def installed(tmp_path_factory):
     subprocess.run([PROGRAM, "kernel", "install", "--prefix", prefix], check=True)
     os.environ["JUPYTER_PATH"] = str(prefix / "share/jupyter")
     os.environ["JUPYTER_RUNTIME_DIR"] = str(prefix / "runtime")
+    # An unoptimised rust-analyzer takes a minute over the standard library.
+    os.environ["RUST_SRC_PATH"] = ""
 
 
 @pytest.fixture

@@ -87,8 +87,8 @@ class Client(BlockingKernelClient):
 
 
 class Kernel:
-    def __init__(self, **options):
-        self.manager = KernelManager(kernel_name="meshell", **options)
+    def __init__(self, name="meshell", **options):
+        self.manager = KernelManager(kernel_name=name, **options)
         self.clients = []
 
     def __enter__(self):
