@@ -25,7 +25,7 @@ def test_a_dtensor_looks_the_same_in_both_languages(client):
         'let w: DTensor = sess.distribute([[1f32, 2.], [3., 4.]], [2], "S[0]")?;\n'
         'shell::set("w", &w)?;\nprintln!("made");\nw'
     )
-    assert rust.kinds == ["execute_input", "stream", "execute_result"]
+    assert rust.text("stdout") == "made\n"
     (shown,) = rust.contents("execute_result")
     assert "text/html" in shown["data"]
     assert shown["data"] == client.run("%%script\nw").contents("execute_result")[0]["data"]
