@@ -3,6 +3,7 @@
 use crate::{ArrayView, Callee, DType, Error, Register, Result, Session, Value};
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// Names one value on each worker of a session. Dropping the last clone frees the values.
 #[derive(Clone)]
@@ -23,6 +24,7 @@ pub enum Role {
 struct Handle {
     session: Session,
     place: Place,
+    is_small: AtomicBool,
 }
 
 /// Where the workers find a [`DRef`]'s value.
@@ -36,8 +38,10 @@ pub enum Place {
 
 impl Drop for Handle {
     fn drop(&mut self) {
-        if let Place::Register(register) = self.place {
-            self.session.transport().free(register);
+        match (&self.place, *self.is_small.get_mut()) {
+            (Place::Register(register), false) => self.session.transport().free(*register),
+            (Place::Register(register), true) => self.session.transport().free_later(*register),
+            (Place::Global(_), _) => {}
         }
     }
 }
@@ -45,7 +49,7 @@ impl Drop for Handle {
 impl DRef {
     pub(crate) fn new(session: &Session, place: Place) -> Self {
         let role = if matches!(place, Place::Global(_)) { Role::Function } else { Role::Value };
-        Self(Arc::new(Handle { session: session.clone(), place }), role)
+        Self(Arc::new(Handle { session: session.clone(), place, is_small: false.into() }), role)
     }
 
     /// What its values are known to be.
@@ -114,6 +118,12 @@ impl DRef {
         replicas.iter().flatten().try_for_each(|&worker| self.session().check_worker(worker))?;
         self.session().transport().declare_replicas(self.register()?, replicas);
         Ok(())
+    }
+
+    /// Declares that the values take little memory. Once they are dropped, they may then wait to
+    /// be freed together with others, until the next [`Session::sync`] at the latest.
+    pub fn declare_small(&self) {
+        self.0.is_small.store(true, Ordering::Relaxed);
     }
 
     fn register(&self) -> Result<Register> {

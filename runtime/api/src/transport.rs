@@ -90,6 +90,10 @@ pub trait Transport: Send + Sync {
     }
     /// Never waits and never fails: handles call it as they drop.
     fn free(&self, register: Register);
+    /// [`free`](Self::free), which may be put off until the next `sync` or `settle`.
+    fn free_later(&self, register: Register) {
+        self.free(register);
+    }
     fn define(&self, name: &str, definition: &Packed) -> Result<()>;
     fn function_names(&self) -> Result<Vec<String>>;
     fn has_function(&self, name: &str) -> Result<bool>;

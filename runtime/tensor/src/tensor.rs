@@ -22,7 +22,6 @@ pub fn set_thread_device(device: Device) {
 ///
 /// Every element lies inside the storage and is aligned, and no two elements of a writable
 /// tensor are in the same place.
-#[derive(Clone)]
 pub struct Tensor {
     pub(crate) storage: Rc<Storage>,
     pub(crate) device: Device,
@@ -33,6 +32,14 @@ pub struct Tensor {
     pub(crate) strides: Dims<isize>,
     /// In elements. Meaningless when the tensor is empty.
     pub(crate) offset: isize,
+}
+
+// The derived one would copy the extents one by one, and a small call makes a dozen clones.
+impl Clone for Tensor {
+    fn clone(&self) -> Self {
+        let (shape, strides) = (Dims::from_slice(&self.shape), Dims::from_slice(&self.strides));
+        Self { storage: self.storage.clone(), shape, strides, ..*self }
+    }
 }
 
 impl Tensor {
@@ -48,8 +55,8 @@ impl Tensor {
 
     pub(crate) fn dense(storage: Storage, dtype: DType, shape: &[usize]) -> Self {
         let (storage, strides) = (Rc::new(storage), row_major_strides(shape));
-        let device = DEVICE.get();
-        Self { storage, device, dtype, writable: true, shape: shape.into(), strides, offset: 0 }
+        let (device, shape) = (DEVICE.get(), Dims::from_slice(shape));
+        Self { storage, device, dtype, writable: true, shape, strides, offset: 0 }
     }
 
     /// The same view under another device label. It moves nothing, so a tensor that an

@@ -5,12 +5,13 @@ use meshell_ir::relax::{self, Argument, Call, Expr, Var};
 use meshell_ir::{PrimExpr, Shape, TensorType, Type};
 use meshell_session::Local;
 use meshell_tensor::{Scalar, Tensor};
+use std::borrow::Cow;
 
 pub(super) struct Inputs<'a> {
     pub call: &'a Call,
     pub values: &'a [Local],
     /// Every extent in it is a number.
-    pub result: Type,
+    pub result: Cow<'a, Type>,
 }
 
 impl<'a> Inputs<'a> {
@@ -21,13 +22,15 @@ impl<'a> Inputs<'a> {
             return Err(Error::wrong_type(format!("R.{name} has {count} operands, not {given}")));
         }
         let operands = values.iter().map(stand_in).collect::<Result<_>>()?;
-        Ok(Self::typed(call, values, call.type_on(operands)?))
+        Ok(Self::typed(call, values, Cow::Owned(call.type_on(operands)?)))
     }
 
     /// `result` is the type of `call` on `values`.
-    pub fn typed(call: &'a Call, values: &'a [Local], mut result: Type) -> Self {
+    pub fn typed(call: &'a Call, values: &'a [Local], mut result: Cow<'a, Type>) -> Self {
         // Only `R.full` of a prim value leaves its dtype open.
-        if let Type::Tensor(TensorType { dtype: open @ None, .. }) = &mut result {
+        if matches!(*result, Type::Tensor(TensorType { dtype: None, .. }))
+            && let Type::Tensor(TensorType { dtype: open, .. }) = result.to_mut()
+        {
             *open = Some(match (call.operands().last().map(Expr::ty), values.last()) {
                 (Some(Type::Prim(dtype)), _) => *dtype,
                 (_, Some(Local::Int(_))) => DType::Int64,

@@ -7,6 +7,7 @@ use meshell_ir::relax::{Argument, Call, Expr, ExprKind, Kind, Operator, Param, V
 use meshell_ir::{PrimExpr, Shape, Type};
 use meshell_session::{Args, Local, Worker};
 use meshell_tensor::{Scalar, Tensor};
+use std::borrow::Cow;
 
 const RUN: &str = "meshell.operator";
 
@@ -130,7 +131,7 @@ impl Operation {
         let mut prepared = Prepared { call: call.clone(), constants, result: typed.ty().clone() };
         if operands.iter().any(|given| matches!(given, Local::Shape(_))) {
             let values = prepared.completed(operands.to_vec());
-            prepared.result = Inputs::checked(call, &values)?.result;
+            prepared.result = Inputs::checked(call, &values)?.result.into_owned();
         }
         Ok(prepared)
     }
@@ -213,7 +214,10 @@ pub(crate) struct Prepared {
 
 impl Prepared {
     pub(crate) fn run(&self, home: Option<Device>, operands: Vec<Local>) -> Result<Local> {
-        run(&Inputs::typed(&self.call, &self.completed(operands), self.result.clone()), home)
+        run(
+            &Inputs::typed(&self.call, &self.completed(operands), Cow::Borrowed(&self.result)),
+            home,
+        )
     }
 
     fn completed(&self, mut operands: Vec<Local>) -> Vec<Local> {

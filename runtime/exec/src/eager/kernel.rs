@@ -5,7 +5,7 @@ use super::lookup::Lookup;
 use super::recipe::{self, Attribute, Computation, Reading, Recipe, Slot, Work, malformed};
 use crate::compute::{Operation, Prepared, moved_to};
 use meshell_api::{
-    Among, DTensorType, DType, Error, Mesh, MeshAxis, ReduceOp, Region, Result, text,
+    Among, DTensorType, DType, Device, Error, Mesh, MeshAxis, ReduceOp, Region, Result, text,
 };
 use meshell_session::{Args, Collective, Local, Worker};
 use meshell_tensor::Tensor;
@@ -131,17 +131,16 @@ impl Kernel {
         if given.len() != self.sources.len() {
             return Err(malformed());
         }
-        let tensors = self.sources.iter().zip(given).map(|(expected, value)| expected.read(value));
-        let tensors = tensors.collect::<Result<Vec<Tensor>>>()?;
+        let read = |place: usize| self.sources[place].read(&given[place]);
         match &self.task {
             Task::Compute(computing) => {
                 worker.name_in_trace(|| computing.recipe.operator.clone());
-                computing.run(worker, tensors)
+                computing.run(worker, (0..given.len()).map(read))
             }
-            Task::Assign(writing) => writing.write(&tensors[0], &tensors[1]).map(|()| Local::None),
+            Task::Assign(writing) => writing.write(&read(0)?, &read(1)?).map(|()| Local::None),
             Task::Transpose(order) => {
                 worker.name_in_trace(|| "permute_dims".to_owned());
-                tensors[0].transpose(order).map(Local::Tensor)
+                read(0)?.transpose(order).map(Local::Tensor)
             }
         }
     }
@@ -185,7 +184,7 @@ impl Computing {
         Ok(Self { recipe, operation, prepared: OnceCell::new(), results, lookup, combination })
     }
 
-    fn run(&self, worker: &Worker, tensors: Vec<Tensor>) -> Result<Local> {
+    fn run(&self, worker: &Worker, tensors: impl Iterator<Item = Result<Tensor>>) -> Result<Local> {
         let device = worker.device();
         // The workers that this one would combine with have the same region, and leave too.
         if self.results.iter().all(|(_, shape)| shape.contains(&0)) {
@@ -194,20 +193,24 @@ impl Computing {
             let mut empty = empty.map(|it| it.map(Local::Tensor)).collect::<Result<Vec<_>>>()?;
             return Ok(if self.recipe.gives_tuple { Local::Tuple(empty) } else { empty.remove(0) });
         }
-        let placed = tensors.into_iter().map(|tensor| match self.recipe.widens {
-            true => moved_to(device, &Local::Tensor(tensor.astype(DType::Float32)?)),
+        let is_host = matches!(device, Device::Cpu(_));
+        let mut placed = tensors.map(|tensor| match tensor? {
+            tensor if self.recipe.widens => {
+                moved_to(device, &Local::Tensor(tensor.astype(DType::Float32)?))
+            }
             // A number goes with any device, and a kernel takes it by value.
-            false if tensor.ndim() == 0 => Ok(Local::Tensor(tensor)),
-            false => moved_to(device, &Local::Tensor(tensor)),
+            tensor if is_host || tensor.ndim() == 0 => Ok(Local::Tensor(tensor)),
+            tensor => moved_to(device, &Local::Tensor(tensor)),
         });
-        let mut placed = placed.collect::<Result<Vec<_>>>()?.into_iter();
-        if let (Some(lookup), [Local::Tensor(table), Local::Tensor(indices)]) =
-            (&self.lookup, placed.as_slice())
+        let mut operands = Vec::with_capacity(self.recipe.operands.len());
+        for slot in &self.recipe.operands {
+            operands.push(self.fill(slot, &mut placed)?);
+        }
+        if let (Some(lookup), [Local::Tensor(table), Local::Tensor(indices), ..]) =
+            (&self.lookup, &operands[..])
         {
             return lookup.term(table, indices, &self.results[0].1);
         }
-        let operands: Vec<Local> =
-            self.recipe.operands.iter().map(|slot| self.fill(slot, &mut placed)).collect();
         if self.prepared.get().is_none() {
             let _ = self.prepared.set(self.operation.prepare(&operands)?);
         }
@@ -228,17 +231,22 @@ impl Computing {
         }
     }
 
-    fn fill(&self, slot: &Slot, sources: &mut impl Iterator<Item = Local>) -> Local {
-        match slot {
+    fn fill(
+        &self,
+        slot: &Slot,
+        sources: &mut impl Iterator<Item = Result<Local>>,
+    ) -> Result<Local> {
+        Ok(match slot {
             Slot::None => Local::None,
-            Slot::Source => sources.next().unwrap_or(Local::None),
+            Slot::Source => sources.next().ok_or_else(malformed)??,
             Slot::ResultShape => Local::shape(&self.results[0].1),
             Slot::Bool(value) => Local::Bool(*value),
             Slot::Int(value) => Local::Int(*value),
             Slot::Float(value) => Local::Float(*value),
             Slot::List(items) => {
-                Local::Tuple(items.iter().map(|item| self.fill(item, sources)).collect())
+                let items = items.iter().map(|item| self.fill(item, sources));
+                Local::Tuple(items.collect::<Result<_>>()?)
             }
-        }
+        })
     }
 }

@@ -29,6 +29,8 @@ use std::rc::Rc;
 
 /// Plans are small, but a loop over growing shapes would make them without end.
 const MOST_KEPT: usize = 4096;
+/// Results up to this size are freed several at a time.
+const SMALL_BYTES: usize = 16 << 10;
 
 /// How one call runs on a mesh.
 #[derive(Debug)]
@@ -107,12 +109,20 @@ impl Plan {
                 true => session.call(kernel::ITEM, &[(&whole).into(), Value::Int(place as i64)])?,
                 false => whole.clone(),
             };
+            let bytes = ty.shape().iter().fold(ty.dtype().size(), |all, &n| all.saturating_mul(n));
+            if bytes <= SMALL_BYTES && !self.is_view {
+                local.declare_small();
+            }
             if !self.replicas.is_empty() {
                 local.declare_replicas(self.replicas.clone())?;
             }
             Ok(DTensor { ty: ty.clone(), local })
         };
-        self.results.iter().enumerate().map(result).collect()
+        let mut results = Vec::with_capacity(self.results.len());
+        for outline in self.results.iter().enumerate() {
+            results.push(result(outline)?);
+        }
+        Ok(results)
     }
 }
 

@@ -36,7 +36,11 @@ pub struct Controller {
     crew: Weak<Crew>,
     /// Registers whose handles are gone. A handle may drop while the driver is in use.
     dropped: Arc<Mutex<Vec<Register>>>,
+    /// Those of small values, which are saved up because a command costs more than they do.
+    small: Mutex<Vec<Register>>,
 }
+
+const SMALL_FREES_AT_ONCE: usize = 32;
 
 impl Controller {
     pub fn start(crew: Crew, interrupt: Interrupt, observer: Arc<dyn Observer>) -> Result<Self> {
@@ -46,7 +50,13 @@ impl Controller {
         let mut driver = Driver::new(crew.clone(), interrupt, observer, Arc::clone(&dropped));
         driver.launch(&(0..num_workers).collect::<Vec<_>>())?;
         let info = SessionInfo { kind, num_workers, num_groups };
-        Ok(Self { info, driver: Mutex::new(Some(driver)), crew: Arc::downgrade(&crew), dropped })
+        let (driver, crew) = (Mutex::new(Some(driver)), Arc::downgrade(&crew));
+        Ok(Self { info, driver, crew, dropped, small: Mutex::default() })
+    }
+
+    /// Leaves the small registers to the next [`Driver::post_frees`].
+    fn release_small(&self) {
+        lock(&self.dropped).append(&mut lock(&self.small));
     }
 
     fn drive<T>(&self, work: impl FnOnce(&mut Driver) -> Result<T>) -> Result<T> {
@@ -86,6 +96,16 @@ impl Transport for Controller {
         } else if self.is_closed() {
             lock(&self.dropped).clear();
         }
+    }
+
+    fn free_later(&self, register: Register) {
+        let mut small = lock(&self.small);
+        if small.len() + 1 < SMALL_FREES_AT_ONCE {
+            return small.push(register);
+        }
+        drop(small);
+        self.release_small();
+        self.free(register);
     }
 
     fn define(&self, name: &str, definition: &Packed) -> Result<()> {
@@ -138,10 +158,12 @@ impl Transport for Controller {
     }
 
     fn sync(&self) -> Result<()> {
+        self.release_small();
         self.drive(Driver::sync)
     }
 
     fn settle(&self) -> Result<()> {
+        self.release_small();
         if self.is_closed() { Ok(()) } else { self.drive(Driver::settle) }
     }
 

@@ -40,6 +40,8 @@ use crate::warnings::{Warning, warn};
 use crate::{Tensor, broadcast_shapes, can_cast_same_kind, stream};
 use loops::Loop;
 use meshell_api::{DType, Error, Result};
+use smallvec::SmallVec;
+use std::slice;
 
 /// How one call of a ufunc runs.
 struct Plan {
@@ -52,13 +54,16 @@ struct Plan {
 
 impl Plan {
     fn execute(self, out: Option<&Tensor>) -> Result<Tensor> {
+        if out.is_none() && self.is_one_block() {
+            return self.execute_block();
+        }
         let shapes: Vec<&[usize]> = self.inputs.iter().map(|(input, _)| input.shape()).collect();
         let shape = broadcast_shapes(&shapes)?;
         let out = match out {
             Some(out) => self.check_output(out, &shape).map(|()| out.clone())?,
             None => Tensor::empty(self.result, &shape)?.with_device(self.inputs[0].0.device),
         };
-        let produced = if self.result == DType::Bool { self.result } else { working(self.result) };
+        let produced = self.produced();
         let inputs: Vec<_> = self.inputs.iter().map(|(input, dtype)| (input, *dtype)).collect();
         let (mut flagged, stored) = (false, out.dtype);
         let misfit = stream::map(&inputs, (&out, produced), &mut |inputs, out| {
@@ -68,6 +73,43 @@ impl Plan {
         })?;
         if flagged || misfit {
             warn(Warning::Overflow(self.name, out.dtype));
+        }
+        Ok(out)
+    }
+
+    /// The dtype that the loop writes.
+    fn produced(&self) -> DType {
+        if self.result == DType::Bool { self.result } else { working(self.result) }
+    }
+
+    /// Whether one call of the loop can read the inputs where they lie, and write the result.
+    fn is_one_block(&self) -> bool {
+        let first = &self.inputs[0].0;
+        let is_ready = |(input, dtype): &(Tensor, DType)| {
+            input.dtype == *dtype && input.shape() == first.shape() && input.is_contiguous()
+        };
+        (1..=stream::BLOCK).contains(&first.size())
+            && self.produced() == self.result
+            && self.inputs.iter().all(is_ready)
+    }
+
+    /// For small tensors, setting up a stream would take longer than the loop.
+    fn execute_block(&self) -> Result<Tensor> {
+        let first = &self.inputs[0].0;
+        crate::interrupt::pace(first.size())?;
+        let mut inputs = SmallVec::<[&[u8]; 3]>::new();
+        for (input, _) in &self.inputs {
+            input.storage.lend()?;
+            // SAFETY: the elements are contiguous and on the host, and nothing writes them below.
+            inputs.push(unsafe { slice::from_raw_parts(input.as_ptr(), input.nbytes()) });
+        }
+        let out = Tensor::empty(self.result, first.shape())?.with_device(first.device);
+        // SAFETY: the tensor is new and contiguous.
+        let bytes = unsafe { slice::from_raw_parts_mut(out.as_mut_ptr()?, out.nbytes()) };
+        let flagged = (self.run)(&inputs, bytes);
+        trouble::inspect(self.name, [self.result; 2], &inputs, bytes);
+        if flagged {
+            warn(Warning::Overflow(self.name, self.result));
         }
         Ok(out)
     }
