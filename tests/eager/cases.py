@@ -307,7 +307,9 @@ def array_index(name):
     a, picked = array(shape(1, 1), pick(ANY)), shape(1)[:2]
     axes = random.sample(range(a.ndim), pick([1, 1, min(2, a.ndim)]))
     ids = [array(broadcastable(picked), "int64", -a.shape[it], a.shape[it] - 1) for it in axes]
-    index = subscript(str(axes.index(at)) if at in axes else item(n) for at, n in enumerate(a.shape))
+    index = subscript(
+        str(axes.index(at)) if at in axes else item(n) for at, n in enumerate(a.shape)
+    )
     return lambda a, *ids: a[tuple(ids[int(it)] if type(it) is str else it for it in index)], [
         a,
         *ids,
@@ -324,6 +326,26 @@ def assignment(name):
         return a
 
     return assign, [a, array(broadcastable(np.shape(a[index])), str(a.dtype))]
+
+
+@case("[list]= [list]=")
+def assignment_at_positions(name):
+    a = array(shape(1, 1), pick(ANY))
+    axis, items = random.randrange(a.ndim), [item(size) for size in a.shape]
+    items[axis] = array((extent(),), "int64", -a.shape[axis], a.shape[axis] - 1)
+    index = subscript(items)
+
+    def assign(a, b):
+        a[index] = b
+        return a
+
+    return assign, [a, array(broadcastable(np.shape(a[index])), str(a.dtype))]
+
+
+@case("table[ids]")
+def host_table(name):
+    table = array(shape(2, 2), pick(ANY))
+    return lambda ids: table[ids, 1:], [array(shape(), "int32", -2, 1)]
 
 
 def placement(mesh, ndim):

@@ -1,4 +1,4 @@
-"""`random_calls.py FIRST END [nccl]`: the cases with these seeds, on meshes of up to six workers."""
+"""`random_calls.py FIRST END STEP [nccl]`: the cases with these seeds, on up to six workers."""
 
 import sys
 import warnings
@@ -9,13 +9,13 @@ from tvm.runtime import disco as di
 
 MESHES = [(1,), (2,), (2,), (3,), (4,), (4,), (2, 2), (2, 2), (1, 2), (2, 1, 2), (5,), (3, 2)]
 
-first, end, on_gpus = int(sys.argv[1]), int(sys.argv[2]), "nccl" in sys.argv
+seeds, on_gpus = range(*map(int, sys.argv[1:4])), "nccl" in sys.argv
 warnings.simplefilter("ignore")
 np.seterr(all="ignore")
 with di.ProcessSession(4) if on_gpus else di.ThreadedSession(6) as sess:
     if on_gpus:
         sess.init_ccl("nccl", 0, 1, 2, 3)
     meshes = [mesh for mesh in MESHES if np.prod(mesh) <= sess.num_workers]
-    compared = run(sess, meshes, range(first, end))
-assert compared > 0.85 * (end - first), f"only {compared} cases of {len(CASES)} kinds are valid"
+    compared = run(sess, meshes, seeds)
+assert compared > 0.85 * len(seeds), f"only {compared} cases of {len(CASES)} kinds are valid"
 print("all agree")

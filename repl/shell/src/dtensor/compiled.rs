@@ -62,6 +62,10 @@ impl Object for CompiledFunction {
         &FUNCTION
     }
 
+    fn is_callable(&self) -> bool {
+        true
+    }
+
     fn call(&self, interp: &Interp, args: Args) -> Result<Value> {
         let types = self.0.signature().params.iter().chain(std::iter::repeat(&Type::Any));
         let given = self.in_order(&args)?.into_iter().zip(types);

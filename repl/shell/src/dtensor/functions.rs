@@ -10,7 +10,7 @@ use super::{index, object, products};
 use meshell_lang::prelude::*;
 
 /// These are asked for the whole tensor, to keep it, judge it or write it out.
-const GATHERING: [&str; 11] = [
+const GATHERING: [&str; 12] = [
     "allclose",
     "array",
     "array_equal",
@@ -19,6 +19,7 @@ const GATHERING: [&str; 11] = [
     "asanyarray",
     "asarray",
     "ascontiguousarray",
+    "isclose",
     "save",
     "savez",
     "savez_compressed",

@@ -1,25 +1,24 @@
-//! Reading and writing the elements of a DTensor by a subscript.
+//! Reading the elements of a DTensor by a subscript.
 
-use super::arithmetic::{self, binary, select};
+use super::arithmetic::binary;
 use super::handle::Handle;
 use super::subscript::{self, Item, checked_positions, out_of_bounds};
 use super::terms::{
-    along, apart, as_array, call, call_with, cast, dtype_of, permuted, pieces, reshaped, shape_of,
-    tensor_arg, term,
+    along, apart, call, call_with, cast, permuted, pieces, reshaped, shape_of, tensor_arg,
 };
 use super::{notes, step};
 use crate::errors::raise;
 use crate::numpy::{as_tensor, tensor_value};
 use meshell_api::AxisPlacement::{Partial, Replicate};
-use meshell_api::{DType, Placement, text};
+use meshell_api::{DType, Placement};
 use meshell_exec::Layout;
 use meshell_exec::eager::Pick;
 use meshell_ir::relax::Argument;
 use meshell_lang::prelude::*;
-use meshell_tensor::{BinaryOp as Binary, Slice, Tensor, broadcast_shapes, can_cast_same_kind};
+use meshell_tensor::{BinaryOp as Binary, Slice, Tensor, broadcast_shapes};
 
-/// `x[subscript]`.
-pub(super) fn get(interp: &Interp, x: &Value, subscript: &Value) -> Result<Value> {
+/// `x[subscript]`, where `x` is a DTensor or the subscript has one.
+pub fn get(interp: &Interp, x: &Value, subscript: &Value) -> Result<Value> {
     let read = subscript::read(interp, subscript, shape_of(x))?;
     let (mut picks, mut shape, mut arrays) = (Vec::new(), Vec::new(), Vec::new());
     for item in read.items {
@@ -45,7 +44,7 @@ pub(super) fn get(interp: &Interp, x: &Value, subscript: &Value) -> Result<Value
     looked_up(interp, plain, arrays, read.arrays_are_together)
 }
 
-fn everything(extent: usize) -> Result<Pick> {
+pub(super) fn everything(extent: usize) -> Result<Pick> {
     Pick::new(Slice::default(), extent).map_err(raise)
 }
 
@@ -54,7 +53,7 @@ fn take_at(interp: &Interp, x: Value, positions: Value, axis: usize, mode: &str)
     call_with(interp, "take", attributes, &[x, positions])
 }
 
-fn sliced(interp: &Interp, x: &Value, picks: &[Pick]) -> Result<Value> {
+pub(super) fn sliced(interp: &Interp, x: &Value, picks: &[Pick]) -> Result<Value> {
     let shape = shape_of(x);
     // Summing a few rows of a cut axis sends less than gathering all of them.
     let is_few = |&axis: &usize| pieces(x, axis) > 1 && 2 * picks[axis].count() < shape[axis];
@@ -84,10 +83,10 @@ fn sliced(interp: &Interp, x: &Value, picks: &[Pick]) -> Result<Value> {
         let positions = Tensor::from_slice(&positions, &[positions.len()]).map_err(raise)?;
         result = take_at(interp, result, tensor_value(positions), axis, "clip")?;
     }
-    let placement = Handle::cast(&result)?.ty.placement();
-    if few.is_empty() || !placement.is_partial() {
+    let placement = Handle::of(&result).map(|handle| handle.ty.placement());
+    let Some(placement) = placement.filter(|it| it.is_partial() && !few.is_empty()) else {
         return Ok(result);
-    }
+    };
     let summed =
         placement.axes().iter().map(|&entry| if entry == Partial { Replicate } else { entry });
     let layout = Layout { mesh: None, placement: Some(Placement::new(summed.collect())) };
@@ -96,7 +95,12 @@ fn sliced(interp: &Interp, x: &Value, picks: &[Pick]) -> Result<Value> {
 
 /// `positions` along an axis of `extent`, with the negative ones counted from the first.
 /// Those on the host are checked at once, and the others by `R.take`.
-fn from_first(interp: &Interp, positions: &Value, axis: usize, extent: usize) -> Result<Value> {
+pub(super) fn from_first(
+    interp: &Interp,
+    positions: &Value,
+    axis: usize,
+    extent: usize,
+) -> Result<Value> {
     let whole = Value::Int(extent as i64);
     let Some(host) = as_tensor(positions) else {
         let wide = cast(interp, positions, DType::Int64)?;
@@ -162,81 +166,4 @@ pub(super) fn take(interp: &Interp, args: Args) -> Result<Value> {
         mode @ ("clip" | "wrap") => take_at(interp, x, positions, axis, mode),
         other => Err(value_error(format!("mode is 'raise', 'clip' or 'wrap', not '{other}'"))),
     }
-}
-
-/// `x[subscript] = value`.
-pub(super) fn set(interp: &Interp, x: &Value, subscript: &Value, value: &Value) -> Result<()> {
-    if notes::is_slice(x) {
-        return Err(value_error(
-            "this DTensor is a copy of a part of another, which writing it would not change; \
-             write x[i, j] = v for x[i][j] = v, or work on a .copy()",
-        ));
-    }
-    let unfit = || type_error(format!("a DTensor holds numbers, not {}", value.type_name()));
-    let value = as_array(interp, &term(interp, value)?.ok_or_else(unfit)?, dtype_of(x))?;
-    let is_mask = dtype_of(subscript) == DType::Bool && shape_of(subscript) == shape_of(x);
-    if is_mask && !shape_of(x).is_empty() && shape_of(&value).is_empty() {
-        return overwrite(interp, x, select(interp, [subscript.clone(), value, x.clone()])?);
-    }
-    // Each axis of the selection, and whether it is one of the tensor's.
-    let (mut picks, mut selected) = (Vec::new(), Vec::new());
-    for item in subscript::read(interp, subscript, shape_of(x))?.items {
-        match item {
-            Item::Int(pick) => picks.push(pick),
-            Item::NewAxis => selected.push((1, None)),
-            Item::Slice(pick) => {
-                selected.push((pick.count(), Some(picks.len())));
-                picks.push(pick);
-            }
-            Item::Array(_) => {
-                return Err(unsupported(
-                    "writing into a DTensor at an array of positions; use integers and slices, \
-                     or np.where",
-                ));
-            }
-        }
-    }
-    let mut shape = vec![1; picks.len()];
-    let places = selected.iter().rev().chain(std::iter::repeat(&(1, None)));
-    for (&extent, &(count, axis)) in shape_of(&value).iter().rev().zip(places) {
-        if extent != 1 && extent != count {
-            let selected: Vec<usize> = selected.iter().map(|(count, _)| *count).collect();
-            let (from, to) = (text::shape(shape_of(&value)), text::shape(&selected));
-            return Err(value_error(format!(
-                "could not broadcast input array from shape {from} into shape {to}"
-            )));
-        }
-        if let Some(axis) = axis {
-            shape[axis] = extent;
-        }
-    }
-    step::assign(interp, x, &picks, &reshaped(interp, &value, &shape)?)
-}
-
-/// `x op= other`. Says whether `other` is like an array.
-pub(super) fn update(interp: &Interp, op: BinaryOp, x: &Value, other: &Value) -> Result<bool> {
-    let Some(result) = arithmetic::operator(interp, op, x, other)? else { return Ok(false) };
-    let (from, to) = (dtype_of(&result), dtype_of(x));
-    if !can_cast_same_kind(from, to) {
-        return Err(type_error(format!(
-            "cannot cast from {from} to {to} by the rule 'same_kind'; use .astype()"
-        )));
-    }
-    if shape_of(&result) != shape_of(x) {
-        let (needed, found) = (text::shape(shape_of(&result)), text::shape(shape_of(x)));
-        return Err(value_error(format!(
-            "the result has shape {needed}, and the output array {found}"
-        )));
-    }
-    overwrite(interp, x, cast(interp, &result, to)?).map(|()| true)
-}
-
-/// Gives `x` the elements of `result`, which nothing else refers to.
-fn overwrite(interp: &Interp, x: &Value, result: Value) -> Result<()> {
-    let picks = shape_of(x).iter().map(|&extent| everything(extent)).collect::<Result<Vec<_>>>()?;
-    step::assign(interp, x, &picks, &result)?;
-    if !Handle::cast(&result)?.ty.placement().is_partial() {
-        notes::set_sum(x, Some(result));
-    }
-    Ok(())
 }

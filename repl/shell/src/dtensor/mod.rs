@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod arranging;
+mod assign;
 mod checkpoint;
 mod compiled;
 mod functions;
@@ -24,6 +25,7 @@ mod terms;
 pub use compiled::compile;
 pub use functions::numpy_function;
 pub use handle::{Handle, Ledger, NOT_COMPUTED, has_dtensor, planned, shard_bytes};
+pub use index::get as get_item;
 pub use load::load;
 pub use notes::{exposed, forget_sums};
 pub use object::DTensorObject;

@@ -1,7 +1,7 @@
 //! The DTensor object.
 
 use super::handle::{Handle, PlannedObject};
-use super::{arithmetic, arranging, functions, index, notes, save, step};
+use super::{arithmetic, arranging, assign, functions, index, notes, save, step};
 use crate::View;
 use crate::disco::dref_value;
 use crate::errors::raise;
@@ -133,7 +133,7 @@ macro_rules! protocols {
             }
 
             fn set_item(&self, interp: &Interp, subscript: &Value, value: &Value) -> Result<()> {
-                index::set(interp, &self.to_value(), subscript, value)
+                assign::set(interp, &self.to_value(), subscript, value)
             }
 
             fn length(&self, _: &Interp) -> Result<Option<usize>> {
@@ -164,7 +164,7 @@ macro_rules! protocols {
             }
 
             fn in_place(&self, interp: &Interp, op: BinaryOp, other: &Value) -> Result<bool> {
-                index::update(interp, op, &self.to_value(), other)
+                assign::update(interp, op, &self.to_value(), other)
             }
 
             fn unary(&self, interp: &Interp, op: UnaryOp) -> Result<Option<Value>> {

@@ -5,7 +5,7 @@ use super::{notes, object};
 use crate::disco::{ShapeObject, prepare, to_remote};
 use crate::errors::raise;
 use crate::numpy::as_tensor;
-use meshell_api::{DTensor, DTensorType, Value as Remote};
+use meshell_api::{DTensor, DTensorType, Placement, Value as Remote};
 use meshell_exec::Layout;
 use meshell_exec::compute::Operation;
 use meshell_exec::eager::{Input, Motion, Pick, Plan};
@@ -103,6 +103,9 @@ pub(super) fn assign(interp: &Interp, target: &Value, picks: &[Pick], value: &Va
 
 /// `tensor` under `layout`, whose mesh is by default its own.
 pub(super) fn redistribute(interp: &Interp, tensor: &Value, layout: &Layout) -> Result<Value> {
+    let stays_pending = layout.placement.as_ref().is_some_and(Placement::is_partial);
+    let sum = notes::sum_of(tensor).filter(|_| !stays_pending);
+    let tensor = sum.as_ref().unwrap_or(tensor);
     let (from, ledger) = (Handle::cast(tensor)?.ty, ledger(interp));
     let watch = interp.try_state::<Watch>();
     if watch.is_none_or(|watch| watch.observers.borrow().is_empty()) && ledger.is_none() {
@@ -110,7 +113,7 @@ pub(super) fn redistribute(interp: &Interp, tensor: &Value, layout: &Layout) -> 
     }
     let mesh = layout.mesh.as_ref().unwrap_or(from.mesh());
     let placement = layout.placement.clone();
-    let placement = placement.unwrap_or_else(|| meshell_api::Placement::replicated(mesh));
+    let placement = placement.unwrap_or_else(|| Placement::replicated(mesh));
     let motion = Motion::new(from, mesh, &placement).map_err(raise)?.because("it is asked for");
     let outputs = [make(interp, ledger.as_ref(), tensor, &motion.to)?];
     notes::made(&outputs[0]);

@@ -1,7 +1,7 @@
 //! What NumPy's functions on DTensors are composed with: operands of any kind, and calls by name.
 
 use super::handle::{Handle, has_dtensor};
-use super::step;
+use super::{notes, step};
 use crate::disco::{ShapeObject, plain};
 use crate::errors::raise;
 use crate::numpy::{as_scalar, as_tensor, tensor_value, to_tensor};
@@ -32,10 +32,17 @@ pub(super) fn call_with<const N: usize>(
     if operands.iter().any(has_dtensor) {
         return step::apply(interp, &operation, operands);
     }
-    let here: Vec<Local> = operands.iter().map(|it| plain(it).unwrap_or(Local::None)).collect();
+    let here: Vec<Local> = operands.iter().map(on_host).collect();
     match operation.run(&here).map_err(raise)? {
         Local::Tensor(result) => Ok(tensor_value(result)),
         other => Err(type_error(format!("R.{name} gave {}", other.type_name()))),
+    }
+}
+
+fn on_host(operand: &Value) -> Local {
+    match operand {
+        Value::Tuple(items) => Local::Tuple(items.iter().map(on_host).collect()),
+        _ => plain(operand).unwrap_or(Local::None),
     }
 }
 
@@ -145,11 +152,12 @@ pub(super) fn permuted(interp: &Interp, x: &Value, order: &[usize]) -> Result<Va
 
 /// `result`, or a copy if it is `x` itself, so that writing one never changes the other.
 pub(super) fn apart(interp: &Interp, result: Value, x: &Value) -> Result<Value> {
-    let Some(handle) = Handle::of(x).filter(|_| Handle::are_same(&result, x)) else {
+    if !Handle::are_same(&result, x) {
         return Ok(result);
-    };
-    let layout = Layout { mesh: None, placement: Some(handle.ty.placement().clone()) };
-    step::redistribute(interp, x, &layout)
+    }
+    let source = notes::sum_of(x).unwrap_or(result);
+    let placement = Some(Handle::cast(&source)?.ty.placement().clone());
+    step::redistribute(interp, &source, &Layout { mesh: None, placement })
 }
 
 /// Into how many pieces `axis` of `x` is cut.

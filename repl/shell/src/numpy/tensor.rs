@@ -190,6 +190,9 @@ impl Object for TensorObject {
     }
 
     fn get_item(&self, interp: &Interp, index: &Value) -> Result<Value> {
+        if crate::dtensor::has_dtensor(index) {
+            return crate::dtensor::get_item(interp, &tensor_value(self.0.clone()), index);
+        }
         compute(interp, || select(&self.0, &to_indices(interp, index)?))
     }
 

@@ -27,9 +27,7 @@ pub fn install(interp: &Interp) {
 fn explain(interp: &Interp, args: Args) -> Result<Value> {
     let (function, rest) = args.split_first("fn")?;
     if !function.is_callable() {
-        return Err(args
-            .arg("fn", function)
-            .mismatch("a function; `%explain EXPR` takes an expression"));
+        return Err(args.arg("fn", function).mismatch("a function that computes on DTensors"));
     }
     run(interp, |ledger| {
         let names: Vec<Str> = rest.keywords().map(|(name, _)| name.clone()).collect();

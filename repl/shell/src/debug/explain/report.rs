@@ -201,7 +201,7 @@ fn table(rows: &[ChartRow], meshes: &[&Mesh]) -> Table {
         right("line"),
         Column::new("step"),
         Column::new("type"),
-        right("holds").optional(1),
+        right("holds"),
         right("sends"),
         right("times"),
     ]);
