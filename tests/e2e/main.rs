@@ -18,6 +18,7 @@ mod conformance;
 mod eager;
 mod editor;
 mod faults;
+mod fuzz;
 mod gpu;
 mod install;
 mod jupyter;

@@ -40,3 +40,5 @@ pub use vdevice::VDevice;
 /// The most nodes in one size expression, and the deepest nesting of tuples. Within it, every
 /// walk over the IR can recurse.
 pub const MAX_NESTING: usize = 200;
+/// The most axes that a type can state. Type rules make lists of that length.
+pub const MAX_RANK: usize = 1024;

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::errors::raise;
 use meshell_api::{DType, Mesh};
-use meshell_ir::{CallableType, DistType, Shape, TensorType, TupleType, Type};
+use meshell_ir::{CallableType, DistType, MAX_RANK, Shape, TensorType, TupleType, Type};
 use meshell_lang::prelude::*;
 
 /// A type as a value.
@@ -225,6 +225,9 @@ fn tensor_type(
 fn shape_type(interp: &Interp, shape: Arg, ndim: Arg) -> Result<Shape> {
     Ok(match (shape.some().map(|_| extents(interp, shape)).transpose()?, ndim.or(-1i64)?) {
         (None, -1) => Shape::Unknown,
+        (None, ndim) if ndim > MAX_RANK as i64 => {
+            return Err(value_error(format!("ndim is {ndim}, and the limit is {MAX_RANK}")));
+        }
         (None, _) => Shape::Rank(ndim.get()?),
         (Some(extents), ndim) if ndim == -1 || ndim == extents.len() as i64 => {
             Shape::Known(extents)

@@ -82,9 +82,10 @@ impl Placement {
 
 /// Reads the entry at the start of `text`, and returns it with what follows.
 fn parse_entry(text: &str) -> Result<(AxisPlacement, &str), String> {
-    let word = &text[..text.find([',', ' ']).unwrap_or(text.len())];
-    let unknown =
-        || format!("{word:?} is not S[k] (shard axis k), R (replicate) or P (pending sum)");
+    let unknown = || {
+        let word = &text[..text.find([',', ' ']).unwrap_or(text.len())];
+        format!("{word:?} is not S[k] (shard axis k), R (replicate) or P (pending sum)")
+    };
     let name = &text[..text.find(|c: char| !c.is_alphanumeric()).unwrap_or(text.len())];
     let rest = &text[name.len()..];
     match name {

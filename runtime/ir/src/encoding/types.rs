@@ -2,14 +2,11 @@
 
 use super::item::{Item, Names, each, form, unknown};
 use crate::{
-    Attr, BinaryOp, CallableType, DistType, PrimExpr, Shape, Spelling, TensorType, TupleType, Type,
-    VDevice,
+    Attr, BinaryOp, CallableType, DistType, MAX_RANK, PrimExpr, Shape, Spelling, TensorType,
+    TupleType, Type, VDevice,
 };
 use meshell_api::{DType, Error, Mesh, Placement, Result};
 use std::collections::BTreeMap;
-
-/// Type rules make a list as long as a stated rank, so it cannot be just any number.
-const MAX_RANK: usize = 1024;
 
 /// A value whose encoding needs no context.
 pub trait Plain: Sized {
