@@ -79,7 +79,7 @@ fn own_task(worker: &Worker) -> Result<Task> {
 fn not_launched(why: &str) -> Error {
     Error::runtime(format!(
         "MPI needs each worker to be one task of mpirun or srun, and {why}\n  \
-         use di.SocketSession(n, 1, launcher=\"mpirun\"), or init_ccl(\"{ENGINE}\"), which needs \
+         use di.SocketSession(..., launcher=\"mpirun\"), or init_ccl(\"{ENGINE}\"), which needs \
          no MPI"
     ))
 }

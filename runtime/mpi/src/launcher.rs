@@ -72,7 +72,9 @@ pub fn daemon() -> Option<PathBuf> {
 
 /// The `mpirun` that a session would start.
 pub fn on_path() -> Option<PathBuf> {
-    let folders = env::var_os("PATH")?;
-    let programs = env::split_paths(&folders).map(|folder| folder.join("mpirun"));
+    let name = env::var_os("MESHELL_MPIRUN").filter(|name| !name.is_empty());
+    let (name, folders) = (name.unwrap_or_else(|| "mpirun".into()), env::var_os("PATH")?);
+    // Joining an absolute name gives that name.
+    let programs = env::split_paths(&folders).map(|folder| folder.join(&name));
     programs.filter(|program| program.is_absolute()).find_map(|it| it.canonicalize().ok())
 }
