@@ -51,24 +51,36 @@ export MESHELL_TEST_MPI
     done <tests/requirements-mpi.txt
 ) 9>"$MESHELL_TEST_MPI.lock"
 
-# Without an sshd, Debian's is unpacked and not installed, which would start a service.
+# unpack_debian SCRIPT PROGRAM PACKAGE... makes SCRIPT run that program of Debian's packages. They are
+# unpacked beside it and not installed, which would need root and could start a service.
+unpack_debian() (
+    script=$1 program=$2 folder=$(dirname "$1")
+    shift 2
+    echo "unpacking $1 into $folder" >&2
+    mkdir -p "$folder/lists/partial" && cd "$folder" || exit
+    apt=(apt-get -qq -o "Dir::State::Lists=$folder/lists" -o "Dir::Cache=$folder"
+        -o "APT::Sandbox::User=$(id -un)")
+    "${apt[@]}" update && "${apt[@]}" download "$@" || exit
+    for package in *.deb; do dpkg-deb --extract "$package" . || exit; done
+    rm -rf lists ./*.deb ./*.bin
+    libraries=$(find "$folder" -name 'lib*.so.*' -printf '%h\n' | sort -u | paste -sd:)
+    program=$(find "$folder" -type f -path "*bin/$program")
+    printf '#!/bin/sh\nLD_LIBRARY_PATH="%s" exec "%s" "$@"\n' "$libraries" "$program" >"$script"
+    chmod +x "$script"
+)
+
+MESHELL_TEST_IP=$(PATH=$PATH:/usr/sbin:/sbin command -v ip || echo "$(dirname "$venv")/iproute2/ip")
+export MESHELL_TEST_IP
+(
+    flock 9
+    [ -x "$MESHELL_TEST_IP" ] || unpack_debian "$MESHELL_TEST_IP" ip iproute2 libbpf1 libmnl0 libelf1
+) 9>"$(dirname "$venv")/iproute2.lock"
+
 MESHELL_TEST_SSHD=$(PATH=$PATH:/usr/sbin command -v sshd || echo "$(dirname "$venv")/openssh/sshd")
 export MESHELL_TEST_SSHD
 (
     flock 9
-    if [ ! -x "$MESHELL_TEST_SSHD" ]; then
-        folder=$(dirname "$MESHELL_TEST_SSHD")
-        echo "unpacking openssh-server into $folder" >&2
-        mkdir -p "$folder/lists/partial" && cd "$folder" || exit
-        apt=(apt-get -qq -o "Dir::State::Lists=$folder/lists" -o "Dir::Cache=$folder"
-            -o "APT::Sandbox::User=$(id -un)")
-        "${apt[@]}" update && "${apt[@]}" download openssh-server libwrap0 || exit
-        for package in *.deb; do dpkg-deb --extract "$package" . || exit; done
-        rm -rf lists ./*.deb ./*.bin
-        printf '#!/bin/sh\nLD_LIBRARY_PATH="%s" exec "%s" "$@"\n' \
-            "$(dirname "$folder"/usr/lib/*/libwrap.so.0)" "$folder/usr/sbin/sshd" >sshd
-        chmod +x sshd
-    fi
+    [ -x "$MESHELL_TEST_SSHD" ] || unpack_debian "$MESHELL_TEST_SSHD" sshd openssh-server libwrap0 || exit
     # Run by root, sshd drops its privileges to this user and folder.
     if [ "$(id -u)" = 0 ]; then
         mkdir -p /run/sshd

@@ -8,7 +8,9 @@ use crate::pty::Terminal;
 use crate::support::{Scratch, before_deadline, finish, meshell, next_line, send_signal, start};
 
 const CTRL_C: &str = "\x03";
-const KINDS: [&str; 2] = ["ProcessSession", "ThreadedSession"];
+const PROCESSES: &str = "ProcessSession(2)";
+const NODES: &str = "SocketSession(2, 1, launcher='local')";
+const KINDS: [&str; 3] = [PROCESSES, "ThreadedSession(2)", NODES];
 
 const FUNCTIONS: &str = "
 import time
@@ -40,10 +42,11 @@ pids = sess.pids
 
 /// A REPL with a session of two workers, `x`, and the function `stall`.
 fn sitting(kind: &str) -> Terminal {
-    let script = format!("sess = di.{kind}(2)\n{FUNCTIONS}");
+    let script = format!("sess = di.{kind}\n{FUNCTIONS}");
     let scratch = Scratch::with(&[("setup.py", &script)]);
-    let mut terminal =
-        Terminal::start(meshell(&["run", "-i", scratch.path("setup.py").to_str().unwrap()]));
+    let mut command = meshell(&["run", "-i", scratch.path("setup.py").to_str().unwrap()]);
+    command.env("MESHELL_TOKEN", crate::sockets::TOKEN);
+    let mut terminal = Terminal::start(command);
     terminal.wait_for_end(">>>");
     terminal
 }
@@ -104,7 +107,7 @@ fn ctrl_c_drops_a_long_queue() {
 #[test]
 fn ctrl_c_in_the_cell_itself_drops_its_calls_too() {
     for busy in ["time.sleep(1000)", "sum(iter(int, 1))"] {
-        let mut terminal = sitting("ProcessSession");
+        let mut terminal = sitting(PROCESSES);
         let cell = format!("y = stall('sleep', 0); print('is' + 'sued'); {busy}\r");
         terminal.check(&cell, "issued");
         terminal.check(CTRL_C, "KeyboardInterrupt\n>>>");
@@ -114,7 +117,7 @@ fn ctrl_c_in_the_cell_itself_drops_its_calls_too() {
 
 #[test]
 fn a_stopped_worker_is_named_and_a_second_ctrl_c_ends_it() {
-    let mut terminal = sitting("ProcessSession");
+    let mut terminal = sitting(PROCESSES);
     let pid = worker_pid(&mut terminal, 1);
     send_signal(pid, libc::SIGSTOP);
     wait_for_state(pid, &[Some('T')]);
@@ -143,16 +146,18 @@ const WAIT: &str = "tvm.register_global_func('w', lambda f: ms.signal(f, 1, 0) i
 
 #[test]
 fn a_wait_for_a_stopped_workers_signal_is_shown_and_is_no_deadlock() {
-    let mut terminal = sitting("ProcessSession");
-    terminal.check(WAIT, "42\n>>>");
-    let pid = worker_pid(&mut terminal, 1);
-    terminal.check("w = sess.get_global_func('w'); 7 * 7\r", "49\n>>>");
-    send_signal(pid, libc::SIGSTOP);
-    wait_for_state(pid, &[Some('T')]);
-    terminal.send("_ = w(flag); flag.worker(0)\r");
-    terminal.wait_for("worker 1 stopped; worker 0 waiting for a signal in wait(flag >= 1)");
-    send_signal(pid, libc::SIGCONT);
-    terminal.wait_for_end("array([1], dtype=int32)\n>>>");
+    for kind in [PROCESSES, NODES] {
+        let mut terminal = sitting(kind);
+        terminal.check(WAIT, "42\n>>>");
+        let pid = worker_pid(&mut terminal, 1);
+        terminal.check("w = sess.get_global_func('w'); 7 * 7\r", "49\n>>>");
+        send_signal(pid, libc::SIGSTOP);
+        wait_for_state(pid, &[Some('T')]);
+        terminal.send("_ = w(flag); flag.worker(0)\r");
+        terminal.wait_for("worker 1 stopped; worker 0 waiting for a signal in wait(flag >= 1)");
+        send_signal(pid, libc::SIGCONT);
+        terminal.wait_for_end("array([1], dtype=int32)\n>>>");
+    }
 }
 
 #[test]
@@ -195,17 +200,20 @@ fn ctrl_c_does_not_wait_for_all_that_was_printed() {
 
 #[test]
 fn ctrl_c_stops_a_load_and_a_restart() {
-    let scratch = Scratch::with(&[]);
-    let file = scratch.path("big.npy");
-    let load = format!("w = sess.load({file:?}, mesh=(2,), placement='R')");
-    let mut terminal = sitting("ProcessSession");
-    terminal.check(&format!("np.save({file:?}, np.ones(2**24, 'float32')); 6 * 7\r"), "42\n>>>");
-    let replace = "__import__('os').kill(sess.pids[1], 9); sess.restart()";
-    for (work, word) in [(load.as_str(), "loading"), (replace, "restarting")] {
-        let cell = format!("for i in range(10**9): {work}; i or print('{word}'.upper())\r\r");
-        terminal.check(&cell, &word.to_uppercase());
-        terminal.check(CTRL_C, "KeyboardInterrupt\n>>>");
-        terminal.check("sess.restart(); int(w.local.worker(1).sum())\r", "16777216\n>>>");
+    for kind in [PROCESSES, NODES] {
+        let scratch = Scratch::with(&[]);
+        let file = scratch.path("big.npy");
+        let load = format!("w = sess.load({file:?}, mesh=(2,), placement='R')");
+        let mut terminal = sitting(kind);
+        terminal
+            .check(&format!("np.save({file:?}, np.ones(2**24, 'float32')); 6 * 7\r"), "42\n>>>");
+        let replace = "__import__('os').kill(sess.pids[1], 9); sess.restart()";
+        for (work, word) in [(load.as_str(), "loading"), (replace, "restarting")] {
+            let cell = format!("for i in range(10**9): {work}; i or print('{word}'.upper())\r\r");
+            terminal.check(&cell, &word.to_uppercase());
+            terminal.check(CTRL_C, "KeyboardInterrupt\n>>>");
+            terminal.check("sess.restart(); int(w.local.worker(1).sum())\r", "16777216\n>>>");
+        }
     }
 }
 

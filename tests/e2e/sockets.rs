@@ -10,15 +10,16 @@ use std::path::Path;
 use crate::support::{Finished, Scratch, files_in, meshell, repository, run};
 use crate::transcripts::replay_with;
 
-const TOKEN: &str = "the secret of the socket tests";
+pub const TOKEN: &str = "the secret of the socket tests";
 
 /// Transcripts whose nodes are given an empty folder in place of the controller's.
-const WITH_FILES: [&str; 5] = [
+const WITH_FILES: [&str; 6] = [
     "compiled_modules.txt",
     "dtensor_loading.txt",
     "fused_weights.txt",
     "lazy_weights.txt",
     "loading_modules.txt",
+    "shard_loader.txt",
 ];
 
 /// A folder with the program `blind`: meshell, but with nothing in its current folder.

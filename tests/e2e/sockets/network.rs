@@ -47,8 +47,8 @@ impl Machine {
     }
 
     fn ip(&self, words: &str) {
-        let path = format!("{}:/usr/sbin:/sbin", std::env::var("PATH").unwrap());
-        run(self.command("ip").args(words.split(' ')).env("PATH", path)).success();
+        let ip = std::env::var("MESHELL_TEST_IP").unwrap_or_else(|_| "ip".to_owned());
+        run(self.command(&ip).args(words.split(' '))).success();
     }
 
     fn meshell(&self, arguments: &[&str]) -> Terminal {

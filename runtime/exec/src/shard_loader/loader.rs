@@ -201,7 +201,7 @@ impl<'a> Part<'a> {
 }
 
 fn read(worker: &Worker, param: Param) -> Result<Tensor> {
-    let entry = param.entry()?;
+    let entry = worker.files().entry_of(param)?;
     let progress = &mut crate::load::reporting(worker, 0, entry.nbytes());
     let whole = Region::whole(entry.shape());
     worker.files().read_region(&entry, &whole, progress)?.to_device(worker.device())

@@ -18,6 +18,7 @@ use std::time::{Duration, Instant};
 
 const LONGEST_CONNECT: Duration = Duration::from_secs(3);
 const LONGEST_RETRY: Duration = Duration::from_millis(250);
+const MOST_DIALS: usize = 10;
 /// How often a node looks whether a signal has stopped one of its workers.
 const LOOK_EVERY: Duration = Duration::from_millis(200);
 /// How long a worker in the node's process gets to close its libraries at a shutdown.
@@ -170,12 +171,23 @@ fn dial(address: impl ToSocketAddrs, secret: &Secret) -> Result<Link, LinkError>
     Err(LinkError::Io(failure))
 }
 
+/// [`dial`] for a door that is known to be open. It hangs up on some if very many call at once.
+fn dial_through_crowd(address: impl ToSocketAddrs, secret: &Secret) -> Result<Link, LinkError> {
+    for _ in 1..MOST_DIALS {
+        match dial(&address, secret) {
+            Err(LinkError::Closed) => std::thread::sleep(POLL),
+            outcome => return outcome,
+        }
+    }
+    dial(address, secret)
+}
+
 impl Worker {
     /// A link of its own on which a worker on another node asks the controller for files.
     pub(crate) fn call_for_files(&self) -> Result<Link, LinkError> {
         let exchange = self.shared.exchange();
         let secret = Secret::from_token(&read_text(&exchange.secret));
-        let mut link = dial(read_text(&exchange.controller_address), &secret)?;
+        let mut link = dial_through_crowd(read_text(&exchange.controller_address), &secret)?;
         hear::<Greeting>(&mut link)?;
         say(&mut link, &Purpose::Files).map(|()| link)
     }
@@ -284,7 +296,7 @@ impl Member {
         if address.ip().is_loopback() && !self.controller.is_loopback() {
             address.set_ip(self.controller);
         }
-        let linked = dial(address, &self.secret).and_then(|mut link| {
+        let linked = dial_through_crowd(address, &self.secret).and_then(|mut link| {
             say(&mut link, &self.badge)?;
             hear::<Message>(&mut link).map(|_| link)
         });

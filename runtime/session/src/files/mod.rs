@@ -13,7 +13,7 @@ use crate::worker::POLL;
 use meshell_api::{Error, ErrorKind, Region, Result};
 use meshell_link::{Link, LinkError};
 use meshell_tensor::Tensor;
-use meshell_tensor::files::{Checkpoint, Entry, Progress, TensorCache};
+use meshell_tensor::files::{Checkpoint, Entry, Param, Progress, TensorCache};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::cell::RefCell;
 use std::ops::Range;
@@ -44,6 +44,8 @@ enum Wanted {
     Checkpoint(PathBuf),
     /// A [`TensorCache`].
     Cache { path: PathBuf, index: Option<String>, is_verified: bool },
+    /// The [`Entry`] of a parameter in an encoded [`TensorCache`].
+    Param { cache: Vec<u8>, name: String },
 }
 
 /// The size of the answer, which follows in frames, or an exception's name and message.
@@ -121,15 +123,27 @@ impl Files<'_> {
         or_if_missing(Checkpoint::open(path), fetch)
     }
 
+    /// [`Param::entry`], for a cache from [`open_cache`](Self::open_cache).
+    pub fn entry_of(self, param: Param) -> Result<Entry> {
+        match param.entry() {
+            // The controller may have it by now, and if not, its folder is the one to describe.
+            Err(error) if error.kind == ErrorKind::FileNotFound && self.are_remote() => {
+                let (cache, name) = (encode(param.cache())?, param.name().to_owned());
+                self.fetch_value(Wanted::Param { cache, name })
+            }
+            entry => entry,
+        }
+    }
+
     /// [`TensorCache::read_all`] for the cache that [`open_cache`](Self::open_cache) finds.
     pub fn read_cache(self, path: &Path) -> Result<Vec<(String, Tensor)>> {
         let cache = self.open_cache(path, None)?;
-        let entries = cache.params().map(|param| param.entry());
-        if !self.are_remote() || entries.flatten().all(|entry| entry.is_on_this_machine()) {
+        let is_here = |param: Param| param.entry().is_ok_and(|entry| entry.is_on_this_machine());
+        if !self.are_remote() || cache.params().all(is_here) {
             return cache.read_all();
         }
         let tensors = cache.params().map(|param| {
-            let (entry, whole) = (param.entry()?, Region::whole(param.shape()));
+            let (entry, whole) = (self.entry_of(param)?, Region::whole(param.shape()));
             Ok((param.name().to_owned(), self.read_region(&entry, &whole, &mut |_| Ok(()))?))
         });
         let tensors = tensors.collect::<Result<_>>()?;
@@ -164,8 +178,7 @@ impl Files<'_> {
 
     /// A link goes back for reuse only once its whole answer has been read.
     fn ask(self, wanted: Wanted, take: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        let request = postcard::to_stdvec(&Request { folder: self.folder(), wanted })
-            .map_err(|_| Error::value("a path to read from must be valid UTF-8"))?;
+        let request = encode(&Request { folder: self.folder(), wanted })?;
         let mut link = match LINK.take().filter(|(_, used)| used.elapsed() < LONGEST_IDLE) {
             Some((link, _)) => link,
             None if self.are_remote() => self.0.call_for_files().map_err(cut_off)?,
@@ -209,6 +222,10 @@ fn or_if_missing<T>(first: Result<T>, second: impl FnOnce() -> Result<T>) -> Res
 
 fn open_cache(path: &Path, index: Option<&str>) -> Result<TensorCache> {
     index.map_or_else(|| TensorCache::open(path), |index| TensorCache::parse(path, index))
+}
+
+fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
+    postcard::to_stdvec(value).map_err(|_| Error::value("a path to read from must be valid UTF-8"))
 }
 
 fn cut_off(why: LinkError) -> Error {

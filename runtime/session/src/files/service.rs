@@ -1,10 +1,9 @@
 //! The controller's side: it answers one worker's requests, on that link's own thread.
 
-use super::{Heading, LONGEST_IDLE, Request, Wanted, open_cache};
-use meshell_api::{Error, ErrorKind, Region, Result};
+use super::{Heading, LONGEST_IDLE, Request, Wanted, encode, garbled, open_cache};
+use meshell_api::{Region, Result};
 use meshell_link::{Link, LinkError};
-use meshell_tensor::files::{self, Checkpoint};
-use serde::Serialize;
+use meshell_tensor::files::{self, Checkpoint, TensorCache};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -39,6 +38,10 @@ fn answer(Request { folder, wanted }: Request, link: &mut Link) -> Result<Result
             let found = found.filter(|found| found.is_dir() || found.is_file());
             Ok(reply(&encode(&found.map(|found| found.is_dir()))?))
         }
+        Wanted::Param { cache, name } => {
+            let cache: TensorCache = postcard::from_bytes(&cache).map_err(|_| garbled())?;
+            Ok(reply(&encode(&cache.get(&name)?.entry()?)?))
+        }
         Wanted::Cache { path, index, is_verified } => {
             let cache = open_cache(&resolve(folder, &path), index.as_deref())?;
             if is_verified {
@@ -47,10 +50,6 @@ fn answer(Request { folder, wanted }: Request, link: &mut Link) -> Result<Result
             Ok(reply(&encode(&cache)?))
         }
     }
-}
-
-fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
-    postcard::to_stdvec(value).map_err(|_| Error::value("a path to read from must be valid UTF-8"))
 }
 
 fn send(link: &mut Link, heading: &Heading, bytes: &[u8]) -> Result<(), LinkError> {
@@ -68,8 +67,7 @@ fn resolve(folder: Option<PathBuf>, path: &Path) -> PathBuf {
 }
 
 fn read(path: &Path, most: u64) -> Result<Vec<u8>> {
-    let failed =
-        |error| Error::new(ErrorKind::Os, format!("cannot read {}: {error}", path.display()));
+    let failed = |error| files::io_error("read", path, &error);
     let (file, mut bytes) = (files::open(path)?, vec![]);
     meshell_tensor::check_free_memory(file.metadata().map_err(failed)?.len().min(most) as usize)?;
     file.take(most).read_to_end(&mut bytes).map_err(failed)?;

@@ -157,6 +157,11 @@ pub struct Param<'a> {
 }
 
 impl<'a> Param<'a> {
+    /// The cache that lists it.
+    pub fn cache(self) -> &'a TensorCache {
+        self.cache
+    }
+
     /// The parameter's name.
     pub fn name(self) -> &'a str {
         &self.record.name
