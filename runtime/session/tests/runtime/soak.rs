@@ -32,6 +32,8 @@ fn assert_flat(what: &str, pids: &[u32], times: usize, mut work: impl FnMut(usiz
     work(times / 10);
     let before: Vec<Usage> = pids.iter().copied().map(usage).collect();
     work(times);
+    // A link's threads end by themselves, just after their session.
+    std::thread::sleep(std::time::Duration::from_millis(200));
     for (&pid, before) in pids.iter().zip(before) {
         let after = usage(pid);
         println!("{times} {what}: {before:?} -> {after:?}");
