@@ -295,7 +295,8 @@ fn the_library_beside_mpirun_is_the_one_that_is_described() {
         (Mpi::standard(), "MPICH 5.0.2, standard ABI"),
     ] {
         let Some(mpi) = mpi else { return };
-        let mut doctor = start(&mut mpi.meshell(&["doctor"]));
+        // With no Python to ask for its packages, the other searches are quick.
+        let mut doctor = start(mpi.meshell(&["doctor"]).env("PATH", mpi.prefix.join("bin")));
         let line = (0..100).map(|_| next_line(&mut doctor)).find(|line| line.starts_with(" MPI "));
         // The self-test that follows is tested elsewhere.
         send_signal(doctor.id(), libc::SIGKILL);
