@@ -68,7 +68,7 @@ fn the_queue_is_shown_and_can_be_left() {
     fs::write(folder.path("turn"), "").unwrap();
     terminal.check(&line, " s\n>>>");
     fs::remove_file(folder.path("turn")).unwrap();
-    terminal.check("import os; os.kill(sess.pids[0], 9); sess.sync()\r", "that\n>>>");
+    terminal.check("import os; os.kill(sess.pids[0], 9); sess.sync()\r", "all\n>>>");
     leave_queue(&mut terminal, "sess.restart()\r");
 
     fs::write(folder.path("turn"), "").unwrap();

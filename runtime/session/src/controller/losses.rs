@@ -45,8 +45,8 @@ impl Driver {
                  the others' values before that",
                 self.tying_library().0
             ),
-            Some(_) if self.restarts_all_nodes() => "the launcher starts all nodes together, so \
-                sess.restart() replaces all workers; read the others' values before that"
+            Some(_) if self.restarts_all_nodes() => "the launcher starts and ends all workers \
+                together, so sess.restart() replaces them all"
                 .to_owned(),
             Some(_) => format!(
                 "the other workers' values can still be read; sess.restart() replaces {}",
