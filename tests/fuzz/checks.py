@@ -50,16 +50,18 @@ def export(path, name):
 
 
 SQUARE = np.ones((2, 2))
+# For parsers that are written in Python, which a debug build runs slowly.
+LONGEST = 2000
 LANGUAGES = {
     "dtype": np.dtype,
     "einsum": lambda text: np.einsum(text, SQUARE, SQUARE),
-    "fnmatch": lambda text: fnmatch.fnmatch("model.layers.0", text[:2000]),
+    "fnmatch": lambda text: fnmatch.fnmatch("model.layers.0", text[:LONGEST]),
     "format": lambda text: [attempt(format, it, text) for it in (-1234567, 0.1, 1e300, "é", True)],
     "json": lambda text: json.dumps(json.loads(text)),
     "number": lambda text: [attempt(float, text), attempt(int, text, 0)],
     "percent": lambda text: text % (1, 2.5, "é"),
     "re": lambda text: re.sub(text, r"\g<0>", "ab 12, é\n"),
-    "replacement": lambda text: re.sub("(?P<name>a)(b)?", text, "ab a"),
+    "replacement": lambda text: re.sub("(?P<name>a)(b)?", text[:LONGEST], "ab a"),
     "struct": lambda text: struct.unpack(text, bytes(min(struct.calcsize(text), 999))),
     "target": lambda text: str(tvm.target.Target(text)),
     "template": lambda text: text.format(1, [2.5], name="é", width=5),
