@@ -39,8 +39,3 @@ pub fn hook() {
     }
     process::exit(ended.is_err().into());
 }
-
-/// This program, under a name that other processes can use, even if its file has been replaced.
-fn this_program() -> String {
-    format!("/proc/{}/exe", process::id())
-}

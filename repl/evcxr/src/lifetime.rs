@@ -37,7 +37,7 @@ pub fn forget_interrupt() {
 /// Ends this process and all that it started. A process outside the group then removes `folder`,
 /// to which a compiler may be writing until that moment.
 pub fn leave(folder: &Path) -> ! {
-    let mut sweeper = Command::new("/proc/self/exe");
+    let mut sweeper = Command::new(meshell_os::THIS_PROGRAM);
     sweeper.arg(SWEEPER_FLAG).arg(folder).stdin(Stdio::piped()).process_group(0);
     let _holds_its_input = sweeper.spawn();
     // SAFETY: these take no pointers. The group is the helper's own, if the shell made it so.

@@ -17,7 +17,7 @@ pub fn serve(folder: &str) -> io::Result<()> {
     let library = crate::start::link_library(Path::new(folder), sources.as_deref())?;
     // SAFETY: there is no other thread yet.
     unsafe { env::set_var("RUST_SRC_PATH", library) };
-    let mut runtime = Command::new(crate::this_program());
+    let mut runtime = Command::new(meshell_os::this_program_for_others());
     runtime.arg(FLAG);
     let (context, outputs) =
         EvalContext::with_subprocess_command(runtime).map_err(io::Error::other)?;

@@ -25,7 +25,7 @@ const RESTORED: [&str; 4] = ["EVCXR_TMPDIR", "EVCXR_CONFIG_DIR", "RUST_SRC_PATH"
 
 /// The command that starts the process, with the environment as it is now.
 pub fn command(descriptors: [i32; 3]) -> Command {
-    let mut command = Command::new(crate::this_program());
+    let mut command = Command::new(meshell_os::this_program_for_others());
     command.arg(FLAG).arg(format!("{descriptors:?}"));
     for name in RESTORED {
         match env::var_os(name) {
@@ -36,9 +36,7 @@ pub fn command(descriptors: [i32; 3]) -> Command {
     let prepare = move || {
         set_inherited(descriptors, true);
         set_interruptible(false);
-        // SAFETY: it takes plain numbers.
-        unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) };
-        Ok(())
+        meshell_os::end_with_parent()
     };
     // SAFETY: `prepare` makes only async-signal-safe calls.
     unsafe { command.pre_exec(prepare) };

@@ -1,7 +1,7 @@
 //! What the launcher that started this process says about it.
 
+use std::env;
 use std::path::PathBuf;
-use std::{env, fs};
 
 /// The programs whose children are the tasks of an `mpirun`.
 const DAEMONS: [&str; 6] =
@@ -60,13 +60,10 @@ impl Task {
 
 /// The program of the `mpirun` that started this process, on this machine.
 pub fn daemon() -> Option<PathBuf> {
-    let parent_of = |pid: &u32| {
-        let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-        status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
-    };
-    std::iter::successors(Some(std::os::unix::process::parent_id()), parent_of)
+    let parent = std::os::unix::process::parent_id();
+    std::iter::successors(Some(parent), |pid| meshell_os::parent_of(*pid))
         .take(MOST_WRAPPERS + 1)
-        .filter_map(|pid| fs::read_link(format!("/proc/{pid}/exe")).ok())
+        .filter_map(meshell_os::program_of)
         .find(|program| DAEMONS.iter().any(|daemon| program.ends_with(daemon)))
 }
 

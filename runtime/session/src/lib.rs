@@ -29,13 +29,14 @@ mod launchers;
 mod mailbox;
 mod observer;
 mod one_sided;
-mod os;
 mod shared;
 mod slicing;
 mod summary;
 pub mod trace;
 mod wire;
 mod worker;
+
+use meshell_os as os;
 
 pub use builtins::ENGINE;
 pub use cluster::{Cluster, Node, NodeLauncher};

@@ -7,11 +7,11 @@ use meshell_cuda::compile::Compiler;
 use meshell_cuda::driver::{DRIVER, Driver, Properties};
 use meshell_cuda::nvml::{self, Survey};
 use meshell_cuda::report::{Finding, findings};
+use std::env;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::Instant;
-use std::{env, fs};
 
 const C_COMPILER: &str = "C compiler";
 /// Variables that start so choose libraries and GPUs, or change what they do.
@@ -200,10 +200,6 @@ fn look_at_nvml() -> Addition {
 
 /// Such as `Debian GNU/Linux 12 (bookworm), Linux 6.1.0, x86_64, 16 cores`.
 fn system() -> String {
-    let read = |path| fs::read_to_string(path).unwrap_or_default();
-    let (release, kernel) = (read("/etc/os-release"), read("/proc/sys/kernel/osrelease"));
-    let name = release.lines().find_map(|line| line.strip_prefix("PRETTY_NAME="));
-    let name = name.map(|name| format!("{}, ", name.trim_matches('"'))).unwrap_or_default();
     let cores = text::count(std::thread::available_parallelism().map_or(1, usize::from), "core");
-    format!("{name}Linux {}, {}, {cores}", kernel.trim(), env::consts::ARCH)
+    format!("{}, {cores}", meshell_os::describe_machine())
 }

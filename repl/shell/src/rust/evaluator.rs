@@ -182,7 +182,7 @@ impl Evaluator {
     }
 
     fn read_pipes(&mut self, interp: &Interp, seen: &mut Observed, is_idle: bool) {
-        for (stream, bytes) in self.helper.pipes.read() {
+        for (stream, bytes) in self.helper.pipes.read([Stream::Out, Stream::Err]) {
             self.printed.write(stream, &bytes);
         }
         if is_idle {

@@ -1,8 +1,8 @@
 //! The helper process and the channels to it. Dropping it ends all that it started.
 
-use super::pipes::Pipes;
 use super::protocol::{HELPER_FLAG, Reply, Request, Setup};
 use super::toolchain::{NO_INSTALLS, Sources, Toolchain};
+use meshell_os::{Pipes, THIS_PROGRAM};
 use serde::Serialize;
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -68,7 +68,7 @@ impl Helper {
         let libraries = libraries.iter().flat_map(env::split_paths);
         let libraries = env::join_paths(libraries.chain([toolchain.libraries.clone()]));
         let log = File::create(folder.path().join(LOG))?;
-        let mut command = Command::new("/proc/self/exe");
+        let mut command = Command::new(THIS_PROGRAM);
         command.arg0("meshell").arg(HELPER_FLAG).arg(serde_json::to_string(&setup)?);
         command.envs(environment).envs([NO_INSTALLS]).env("PATH", path);
         command.env("LD_LIBRARY_PATH", libraries.map_err(io::Error::other)?);

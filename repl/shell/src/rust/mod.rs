@@ -5,7 +5,6 @@ mod cell;
 pub mod diagnostics;
 mod evaluator;
 mod helper;
-mod pipes;
 mod printed;
 mod protocol;
 pub mod syntax;

@@ -4,7 +4,6 @@ use super::library::Library;
 use meshell_api::{Error, ErrorKind, Result};
 use meshell_cache::{digest, identity, wait};
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -20,13 +19,7 @@ const HOW_TO_INSTALL: &str = "install gcc or clang (`apt install gcc`, `dnf inst
 const SHOWN_LINES: usize = 12;
 
 /// What tells this processor from others, if code can be tuned to it.
-static PROCESSOR: LazyLock<Option<String>> = LazyLock::new(|| {
-    let file = File::open("/proc/cpuinfo").ok().filter(|_| cfg!(target_arch = "x86_64"))?;
-    let first =
-        BufReader::new(file).lines().map_while(io::Result::ok).take_while(|it| !it.is_empty());
-    let lasting = first.filter(|line| line.starts_with("model") || line.starts_with("flags"));
-    Some(lasting.collect::<String>()).filter(|text| text.contains("flags"))
-});
+static PROCESSOR: LazyLock<Option<String>> = LazyLock::new(meshell_os::processor);
 
 /// A C compiler.
 pub struct Compiler {

@@ -1,7 +1,6 @@
 //! How much memory is free. The kernel grants more than it has and kills the process when the
 //! pages are touched, so bytes that were granted and not yet touched count as taken.
 
-use super::linux;
 use meshell_api::{Error, ErrorKind, Result, text};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError, RwLock};
@@ -26,10 +25,11 @@ pub fn add_promised_bytes_hook(hook: Box<dyn Fn() -> u64 + Send + Sync>) {
 
 /// The bytes that can still be allocated and touched, within the machine and the cgroup.
 pub fn free_memory() -> u64 {
-    let untouched = (GRANTED.load(Relaxed) as u64).saturating_sub(linux::resident_private_bytes());
+    let untouched =
+        (GRANTED.load(Relaxed) as u64).saturating_sub(meshell_os::resident_private_bytes());
     let hooks = HOOKS.read().unwrap_or_else(PoisonError::into_inner);
     let promised = hooks.iter().fold(untouched, |sum, hook| sum.saturating_add(hook()));
-    linux::available_bytes().saturating_sub(promised).saturating_sub(HEADROOM)
+    meshell_os::available_bytes().saturating_sub(promised).saturating_sub(HEADROOM)
 }
 
 /// A `Memory` error with both sizes, unless `bytes` are free.

@@ -1,7 +1,6 @@
 //! Where tensors' bytes come from: a per-thread allocator, and the default one behind it.
 
 mod budget;
-mod linux;
 mod system;
 
 pub use budget::{add_promised_bytes_hook, check_free_memory, free_memory, shortage};

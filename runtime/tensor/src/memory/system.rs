@@ -1,7 +1,7 @@
 //! The default allocator: the heap for small blocks, fresh pages for large ones.
 
 use super::budget::{Grant, free_memory, shortage};
-use super::{ALIGNMENT, Allocator, Memory, linux};
+use super::{ALIGNMENT, Allocator, Memory};
 use meshell_api::{Buffer, Result};
 use std::alloc::{self, Layout};
 use std::{ptr, slice};
@@ -65,7 +65,7 @@ fn map(bytes: usize) -> *mut u8 {
     if start == libc::MAP_FAILED {
         return ptr::null_mut();
     }
-    linux::advise_huge_pages(start.cast(), bytes);
+    meshell_os::advise_huge_pages(start.cast(), bytes);
     start.cast()
 }
 

@@ -2,6 +2,7 @@
 //! kernel is asked who each peer is as well.
 
 use meshell_api::Interrupt;
+use meshell_os::is_this_user;
 use std::fs::{self, Permissions};
 use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::net::Shutdown;
@@ -74,17 +75,6 @@ pub fn private_folder() -> tempfile::Builder<'static, 'static> {
     let mut builder = tempfile::Builder::new();
     builder.prefix("meshell-").permissions(Permissions::from_mode(0o700));
     builder
-}
-
-fn is_this_user(stream: &UnixStream) -> bool {
-    let mut peer = libc::ucred { pid: 0, uid: libc::uid_t::MAX, gid: 0 };
-    let mut size = size_of_val(&peer) as libc::socklen_t;
-    let (socket, answer) = (stream.as_raw_fd(), (&raw mut peer).cast());
-    // SAFETY: `answer` has room for `size` bytes, and `geteuid` takes nothing.
-    unsafe {
-        libc::getsockopt(socket, libc::SOL_SOCKET, libc::SO_PEERCRED, answer, &mut size) == 0
-            && peer.uid == libc::geteuid()
-    }
 }
 
 /// Which of `files` can be read or have ended. A signal cuts the wait short.

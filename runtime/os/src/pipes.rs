@@ -1,9 +1,9 @@
-//! The pipes on which cells print, read in the order in which they were written.
+//! Two pipes that are read in the order in which they were written.
 //!
-//! Each holds a single write, so a cell cannot write to it again until that one is read; and epoll
-//! lists descriptors in the order in which they became ready. The calls here are Linux's own.
+//! Each holds a single write, so nobody can write to it again until that one is read; and epoll
+//! lists descriptors in the order in which they became ready.
 
-use crate::Stream;
+use crate::check;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
@@ -13,8 +13,6 @@ pub struct Pipes {
     epoll: OwnedFd,
     buffer: Vec<u8>,
 }
-
-const STREAMS: [Stream; 2] = [Stream::Out, Stream::Err];
 
 impl Pipes {
     /// Returns the ends to write to as well. Data on `other` also makes [`Pipes::ready`] readable.
@@ -40,15 +38,15 @@ impl Pipes {
         self.epoll.as_fd()
     }
 
-    /// What is in the pipes now, oldest first.
-    pub fn read(&mut self) -> Vec<(Stream, Vec<u8>)> {
+    /// What is in the pipes now, oldest first, each write with its pipe's label.
+    pub fn read<Label: Copy>(&mut self, labels: [Label; 2]) -> Vec<(Label, Vec<u8>)> {
         let mut events = [libc::epoll_event { events: 0, u64: 0 }; 3];
         // SAFETY: there is room for three events.
         let count = unsafe { libc::epoll_wait(self.epoll.as_raw_fd(), events.as_mut_ptr(), 3, 0) };
         let writes = events[..count.max(0) as usize].iter().filter_map(|event| {
             let index = event.u64 as usize;
             let length = self.readers.get_mut(index)?.read(&mut self.buffer).ok()?;
-            (length > 0).then(|| (STREAMS[index], self.buffer[..length].to_vec()))
+            (length > 0).then(|| (labels[index], self.buffer[..length].to_vec()))
         });
         writes.collect()
     }
@@ -65,8 +63,4 @@ fn pipe() -> io::Result<(File, OwnedFd)> {
         }
     }
     Ok((OwnedFd::from(reader).into(), writer.into()))
-}
-
-fn check(status: libc::c_int) -> io::Result<libc::c_int> {
-    if status < 0 { Err(io::Error::last_os_error()) } else { Ok(status) }
 }

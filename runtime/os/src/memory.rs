@@ -1,4 +1,4 @@
-//! What only Linux offers: huge pages, and the memory accounts in /proc and /sys.
+//! Huge pages, and the memory accounts in /proc and /sys.
 
 use std::fs::read_to_string;
 use std::path::{Path, PathBuf};
@@ -6,7 +6,6 @@ use std::sync::LazyLock;
 
 /// Asks for huge pages, which make the first touch several times faster. A refusal is harmless.
 pub fn advise_huge_pages(start: *mut u8, bytes: usize) {
-    #[cfg(target_os = "linux")]
     // SAFETY: this advice changes no contents, and a bad range is only an error code.
     unsafe {
         libc::madvise(start.cast(), bytes, libc::MADV_HUGEPAGE);
