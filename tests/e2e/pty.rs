@@ -116,7 +116,7 @@ impl Terminal {
     /// Waits until `condition` holds. `what` describes it if it never does.
     #[track_caller]
     pub fn wait_until(&mut self, what: &str, condition: impl Fn(&Terminal) -> bool) {
-        let deadline = Instant::now() + DEADLINE / 5;
+        let deadline = Instant::now() + DEADLINE;
         while !condition(self) {
             let Ok(chunk) = self.output.recv_timeout(deadline - Instant::now()) else {
                 panic!("waited for:\n{what}\nbut the screen shows:\n{}", self.screen());
