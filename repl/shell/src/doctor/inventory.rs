@@ -1,8 +1,9 @@
 //! What this machine has of everything that meshell can use.
 
 use super::trial::Patience;
+use crate::rust::toolchain::{INSTALL, Sources, Toolchain};
 use crate::{Role, Text, View, gpu};
-use meshell_api::{Result, text};
+use meshell_api::{Error, Result, text};
 use meshell_cuda::compile::Compiler;
 use meshell_cuda::driver::{DRIVER, Driver, Properties};
 use meshell_cuda::nvml::{self, Survey};
@@ -75,8 +76,9 @@ type Look = fn() -> Addition;
 impl Inventory {
     /// Each look has a thread, because a sick driver can keep one forever.
     pub fn take(patience: &Patience) -> Self {
-        let looks: [(&str, Look); 4] = [
+        let looks: [(&str, Look); 5] = [
             ("the C compiler and TVM", look_at_host),
+            ("Rust", look_at_rust),
             ("MPI", look_at_mpi),
             ("CUDA's libraries", look_at_cuda),
             ("NVML", look_at_nvml),
@@ -153,19 +155,37 @@ fn advice(message: &str) -> String {
     why.replace("; install ", "\ninstall ").replace('\n', "\n    ")
 }
 
+/// A program's version and file.
+fn describe(path: &Path) -> String {
+    let output = Command::new(path).arg("--version").stdin(Stdio::null()).output();
+    let output = output.map(|output| output.stdout).unwrap_or_default();
+    let output = String::from_utf8_lossy(&output);
+    format!("{}  {}", output.lines().next().unwrap_or_default(), path.display())
+}
+
 fn look_at_host() -> Addition {
-    let describe = |path: &Path| {
-        let output = Command::new(path).arg("--version").stdin(Stdio::null()).output();
-        let output = output.map(|output| output.stdout).unwrap_or_default();
-        let output = String::from_utf8_lossy(&output);
-        format!("{}  {}", output.lines().next().unwrap_or_default(), path.display())
-    };
     let compiler = meshell_exec::codegen::c_compiler().map(|path| describe(&path));
     let tvm = meshell_exec::tvm_ffi::runtime_path().map(|path| path.display().to_string());
     let pieces = [
         Piece { name: C_COMPILER, purpose: "PrimFuncs on the CPU", found: compiler },
         Piece { name: "TVM's runtime", purpose: "libraries that TVM compiled", found: tvm },
     ];
+    Box::new(|inventory| inventory.pieces.extend(pieces))
+}
+
+fn look_at_rust() -> Addition {
+    let toolchain = Toolchain::find().ok();
+    let found = toolchain.as_ref().map(|toolchain| describe(&toolchain.rustc));
+    let found = found.ok_or_else(|| Error::runtime(INSTALL));
+    let mut pieces = vec![Piece { name: "Rust", purpose: "Rust cells", found }];
+    pieces.extend(toolchain.map(|toolchain| {
+        let found = match toolchain.sources() {
+            Sources::At(folder) => Ok(folder.display().to_string()),
+            Sources::Declined => Err(Error::runtime("RUST_SRC_PATH is set and empty")),
+            Sources::Missing => Err(Error::runtime("run `rustup component add rust-src`")),
+        };
+        Piece { name: "rust-src", purpose: "inferring the types of Rust variables", found }
+    }));
     Box::new(|inventory| inventory.pieces.extend(pieces))
 }
 

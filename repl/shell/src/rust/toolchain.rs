@@ -5,7 +5,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-const INSTALL: &str = "install Rust with rustup (https://rustup.rs) or from your package manager, \
+pub const INSTALL: &str = "install Rust with rustup (https://rustup.rs) or from your package manager, \
                        and put cargo and rustc on PATH";
 
 /// Keeps rustup's proxies from downloading a toolchain that is named but not installed.
