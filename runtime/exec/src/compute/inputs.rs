@@ -79,6 +79,13 @@ impl<'a> Inputs<'a> {
     pub fn number(&self, place: usize) -> Result<Scalar> {
         match &self.values[place] {
             Local::Tensor(tensor) if tensor.ndim() == 0 => tensor.item(),
+            // A value has no unsigned integers, so only the static type tells what its bits mean.
+            Local::Int(bits)
+                if let Some(Type::Prim(DType::UInt64)) =
+                    self.call.operands().nth(place).map(Expr::ty) =>
+            {
+                Ok(Scalar::Int(bits.cast_unsigned().into()))
+            }
             other => number(other).ok_or_else(|| self.wrong(place, "a number")),
         }
     }
