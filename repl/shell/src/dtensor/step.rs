@@ -16,8 +16,6 @@ use std::cell::RefCell;
 pub struct Step<'a> {
     /// An operator's name, such as `nn.gelu`, or `redistribute` or `assign`.
     pub name: &'a str,
-    /// The tensor operands, with lists flattened: DTensors, host arrays and numbers.
-    pub inputs: &'a [Value],
     /// The DTensors that it made or wrote.
     pub outputs: &'a [Value],
     /// The redistributions that came first, in order.
@@ -117,11 +115,8 @@ pub(super) fn redistribute(interp: &Interp, tensor: &Value, layout: &Layout) -> 
     let motion = Motion::new(from, mesh, &placement).map_err(raise)?.because("it is asked for");
     let outputs = [make(interp, ledger.as_ref(), tensor, &motion.to)?];
     notes::made(&outputs[0]);
-    let (inputs, motions) = (std::slice::from_ref(tensor), &[&motion]);
-    report(
-        interp,
-        &Step { name: "redistribute", inputs, outputs: &outputs, motions, combination: None },
-    )?;
+    let motions = &[&motion];
+    report(interp, &Step { name: "redistribute", outputs: &outputs, motions, combination: None })?;
     let [result] = outputs;
     Ok(result)
 }
@@ -207,10 +202,7 @@ fn carry_out(interp: &Interp, name: &str, plan: &Plan, operands: &[Value]) -> Re
     outputs.iter().for_each(notes::made);
     let combination = plan.combination.as_ref();
     let written = if outputs.is_empty() { &inputs[..1] } else { &outputs[..] };
-    report(
-        interp,
-        &Step { name, inputs: &inputs, outputs: written, motions: &motions, combination },
-    )?;
+    report(interp, &Step { name, outputs: written, motions: &motions, combination })?;
     Ok(outputs)
 }
 

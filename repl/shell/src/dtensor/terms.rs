@@ -2,9 +2,10 @@
 
 use super::handle::{Handle, has_dtensor};
 use super::{notes, step};
-use crate::disco::{ShapeObject, plain};
+use crate::disco::ShapeObject;
 use crate::errors::raise;
 use crate::numpy::{as_scalar, as_tensor, tensor_value, to_tensor};
+use crate::script::to_local;
 use meshell_api::{AxisPlacement, DType, TensorAxis};
 use meshell_exec::Layout;
 use meshell_exec::compute::Operation;
@@ -32,17 +33,10 @@ pub(super) fn call_with<const N: usize>(
     if operands.iter().any(has_dtensor) {
         return step::apply(interp, &operation, operands);
     }
-    let here: Vec<Local> = operands.iter().map(on_host).collect();
+    let here: Vec<Local> = operands.iter().map(to_local).collect();
     match operation.run(&here).map_err(raise)? {
         Local::Tensor(result) => Ok(tensor_value(result)),
         other => Err(type_error(format!("R.{name} gave {}", other.type_name()))),
-    }
-}
-
-fn on_host(operand: &Value) -> Local {
-    match operand {
-        Value::Tuple(items) => Local::Tuple(items.iter().map(on_host).collect()),
-        _ => plain(operand).unwrap_or(Local::None),
     }
 }
 

@@ -141,7 +141,8 @@ fn session_of(value: &Value) -> Option<Session> {
     }
 }
 
-fn to_local(value: &Value) -> Local {
+/// A number, a tensor or a tuple of those, as an operator takes it.
+pub fn to_local(value: &Value) -> Local {
     match value {
         Value::Tuple(items) => Local::Tuple(items.iter().map(to_local).collect()),
         _ => plain(value).unwrap_or(Local::None),

@@ -21,6 +21,7 @@ mod tir;
 mod types;
 mod vdevice;
 
+pub use eager::to_local;
 pub use mesh::{MeshObject, mesh_arg};
 pub use pipelines::apply_pipeline;
 pub use placement::{PlacementObject, placement_arg};
