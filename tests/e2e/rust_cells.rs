@@ -7,7 +7,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use crate::pty::{CTRL_C, CTRL_D, Terminal};
-use crate::support::{Scratch, meshell, run};
+use crate::support::{Scratch, files_in, meshell, run};
 
 fn install_script(scratch: &Scratch, name: &str, body: &str) {
     let path = scratch.path("bin").join(name);
@@ -51,13 +51,13 @@ fn installed(scratch: &Scratch) -> Command {
     command.current_dir(root).env("PATH", env::join_paths(path).unwrap());
     command.env_remove("RUST_SRC_PATH").env("CARGO_NET_OFFLINE", "true");
     for name in ["CARGO_HOME", "XDG_CACHE_HOME", "TMPDIR"] {
-        fs::create_dir(scratch.path(name)).unwrap();
+        fs::create_dir_all(scratch.path(name)).unwrap();
         command.env(name, scratch.path(name));
     }
     command
 }
 
-/// It is one sitting, since each start of evcxr takes seconds.
+/// It checks much in one sitting, since each start of evcxr takes seconds.
 #[test]
 #[cfg_attr(not(feature = "rust"), ignore)]
 fn a_sitting_at_the_terminal() {
@@ -73,7 +73,8 @@ fn a_sitting_at_the_terminal() {
     terminal.check("%%script\rsess = di.ThreadedSession(2); sess.num_workers\r\r", "\n2\n>>>");
     assert_eq!(temporary().count(), 0, "the helper started before a Rust cell");
 
-    terminal.check("fn triple(n: u32) -> u32 {\r3 * n\r}\r", "    3 * n\n... }");
+    terminal.send("fn triple(n: u32) -> u32 {\r3 * n\r}\r");
+    terminal.wait_for("\n...     3 * n\n... }\nnote: rust-src is not installed");
     terminal.wait_for("`rustup component add rust-src`");
     terminal.wait_for_end(">>>");
     let modes = temporary().map(|folder| folder.metadata().unwrap().permissions().mode() & 0o777);
@@ -89,12 +90,22 @@ fn a_sitting_at_the_terminal() {
         "let x: DRef = shell::eval(\"sess.scatter(np.arange(2))\")?; shell::set(\"x\", &x)?; 1";
     terminal.check(&format!("{cell}\r"), "\n1\n>>>");
     terminal.check("println!(\"{}\", 11 * 11); while answer > 0 {}\r", "\n121");
-    terminal.check(CTRL_C, "KeyboardInterrupt\n>>>");
-    assert!(terminal.screen().contains("these Rust variables are gone: answer, x"));
+    terminal.check(
+        CTRL_C,
+        "\nwarning: these Rust variables are gone: answer, x\nKeyboardInterrupt\n>>>",
+    );
     terminal.check("shell::get::<DRef>(\"x\")?.worker::<i64>(1)? as u32 + triple(2)\r", "\n7\n>>>");
+    terminal.check("%time triple(5)\r", "\n15\n>>>");
 
     terminal.send(CTRL_D);
     assert_eq!(terminal.exit_status(), Some(0));
     assert_eq!(temporary().count(), 0, "the helper's folder was left behind");
     assert!(!scratch.read("rustup.log").contains("add"), "the toolchain was changed");
+
+    // The compiled API is kept for the next sitting, which mends it if need be.
+    let [library] = &files_in(&scratch.path("XDG_CACHE_HOME"), "rlib")[..] else { panic!() };
+    fs::write(library, "damaged").unwrap();
+    let cell = "shell::is_present()";
+    assert_eq!(run(installed(&scratch).args(["-c", cell])).success(), "true\n");
+    assert!(fs::read(library).unwrap().len() > 1000);
 }

@@ -40,6 +40,8 @@ struct State {
     bar: Option<ProgressBar>,
     /// Whether standard output takes no more.
     has_failed: bool,
+    /// The count of the last interrupt whose `^C` has been given a line of its own.
+    echo_left: usize,
 }
 
 impl Screen {
@@ -132,6 +134,15 @@ impl Screen {
         }
     }
 
+    /// Leaves the line on which the terminal echoed `^C`.
+    fn leave_echo(&self) {
+        let count = signals::interrupt_count();
+        let is_new = || std::mem::replace(&mut self.state().echo_left, count) != count;
+        if signals::was_interrupted() && self.err_is_terminal && is_new() {
+            self.write(Stream::Err, "\n");
+        }
+    }
+
     fn write_lines(&self, stream: Stream, text: String) {
         self.start_line(stream);
         self.write(stream, &(text + "\n"));
@@ -175,17 +186,19 @@ impl Screen {
 impl Frontend for Screen {
     fn output(&self, output: Output) {
         match output {
-            Output::Stream(stream, text) => self.write(stream, &text),
+            Output::Stream(stream, text) => {
+                if stream == Stream::Err {
+                    self.leave_echo();
+                }
+                self.write(stream, &text);
+            }
             Output::Value(view) | Output::Display(view) => {
                 self.write_lines(Stream::Out, view.render(self.look(Stream::Out)));
             }
             // That is only the interrupt with which `flush` ended the cell.
             Output::Error(report) if report.name == "KeyboardInterrupt" && self.has_failed() => {}
             Output::Error(report) => {
-                if signals::was_interrupted() && self.err_is_terminal {
-                    // Leave the line on which the terminal echoed `^C`.
-                    self.write(Stream::Err, "\n");
-                }
+                self.leave_echo();
                 self.write_lines(Stream::Err, report.render(self.look(Stream::Err)));
             }
             Output::Status(status) => self.set_status(status),

@@ -52,6 +52,10 @@ impl<T: Show + ?Sized> Show for &T {
     }
 }
 
+impl Show for () {
+    fn evcxr_display(&self) {}
+}
+
 /// A cell that ends with an error fails with it, as if it ended with `?`.
 impl<T: Show> Show for Result<T> {
     fn evcxr_display(&self) {

@@ -67,7 +67,10 @@ pub fn as_script_cell(language: Language, text: &str) -> String {
         Some(start) if text[..start].trim() == "%%time" => {
             text.replacen("%%time", "%%rust --time", 1)
         }
-        _ => text.to_owned(),
+        _ => match text.trim_start().strip_prefix("%time ") {
+            Some(code) if language == Language::Rust => format!("%%rust --time\n{code}"),
+            _ => text.to_owned(),
+        },
     }
 }
 
