@@ -142,9 +142,14 @@ fn is_per_worker(interp: &Interp, reach: &Reach, session: Option<&Session>) -> R
     let has_gpus = session.is_some_and(|session| {
         session.status().iter().any(|worker| matches!(worker.device, Device::Cuda(_)))
     });
+    let numpy = interp.import("numpy")?;
+    let is_for_the_host = |value: &Value| match value {
+        Value::Native(native) => interp.get_attr(&numpy, native.name).is_ok_and(|it| it.is(value)),
+        _ => as_tensor(value).is_some(),
+    };
     let needs_prompt = any(&|value| value.downcast::<DTensorObject>().is_some())
         || reach.attributes.iter().any(|name| PROMPT_ONLY.contains(&name.as_str()))
-        || (has_gpus && any(&|value| as_tensor(value).is_some()));
+        || (has_gpus && any(&is_for_the_host));
     Ok(!needs_prompt && any(&|value| registers(value).is_some()))
 }
 

@@ -232,6 +232,7 @@ impl runtime::Object for CellValue {
     fn describe(&self) -> String {
         match &self.value {
             Value::Function(function) => function.name().to_string(),
+            Value::Native(native) => native.name.to_owned(),
             value => {
                 self.evaluator.0.repr(value).unwrap_or_else(|_| format!("<{}>", value.type_name()))
             }

@@ -14,6 +14,7 @@ use super::compare::{Comparison, Diagnosis, Tolerance, one_tensor};
 use super::held::Held;
 use super::report::Site;
 use super::running::{failed_later, is_ordinary};
+use indexmap::IndexMap;
 use meshell_lang::prelude::*;
 use pairing::{Expected, Match, Pairing, Verdict};
 use recorder::{RESULT, Record, Recorder, Run};
@@ -113,7 +114,32 @@ impl<'a> Findings<'a> {
                  and do not both return one",
             ));
         }
+        if findings.fault.is_none() {
+            let remark = findings.passed_over(sharded, reference);
+            findings.remarks.extend(remark);
+        }
         Ok(findings)
+    }
+
+    /// A remark on the names that both runs assign, and of which some assignment had no partner.
+    fn passed_over(&self, sharded: &Run, reference: &Run) -> Option<String> {
+        let mut counts: IndexMap<&str, [usize; 3]> = IndexMap::new();
+        for (side, run) in [sharded, reference].into_iter().enumerate() {
+            for record in &run.records {
+                counts.entry(record.name.as_str()).or_default()[side] += 1;
+            }
+        }
+        for (record, _) in &self.matches {
+            counts.entry(record.name.as_str()).or_default()[2] += 1;
+        }
+        counts.retain(|_, counts| {
+            let [ours, theirs, matched] = *counts;
+            ours > 0 && theirs > 0 && matched < ours.max(theirs)
+        });
+        let names: Vec<&str> = counts.into_keys().collect();
+        (!names.is_empty()).then(|| {
+            format!("passed over, for lack of a partner: some assignments to {}", names.join(", "))
+        })
     }
 
     fn compare_results(

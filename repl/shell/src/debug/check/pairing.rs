@@ -5,7 +5,9 @@
 //! to reach one that matches.
 
 use super::recorder::{Record, Run};
-use crate::debug::compare::{Comparison, Judge, Layout, Tolerance, coarsest, in_segments};
+use crate::debug::compare::{
+    Comparison, Judge, Layout, REDUCED_TWICE, Tolerance, coarsest, in_segments,
+};
 use crate::debug::held::Held;
 use meshell_lang::prelude::*;
 use meshell_tensor::Tensor;
@@ -163,7 +165,15 @@ impl<'a> Pairing<'a> {
         if let Some(found) = previous.map(|it| self.attempt(record, it)).transpose()?.flatten() {
             return Ok((Verdict::Matches(found), 0));
         }
-        let Some(expected) = due.first() else { return Ok((Verdict::Unpaired, 0)) };
+        let compared =
+            |expected| Comparison::new(self.judge(&record.held, record.tolerance, expected)?);
+        let Some(expected) = due.first() else {
+            let reduces = later.is_empty() && record.site.text.contains("reduce");
+            let again = previous.filter(|_| reduces).map(compared).transpose()?;
+            let twice =
+                again.filter(|it| it.diagnosis.as_ref().is_some_and(|it| it.name == REDUCED_TWICE));
+            return Ok((twice.map_or(Verdict::Unpaired, |it| Verdict::Differs(Box::new(it))), 0));
+        };
         for successor in later.iter().rev().take(extra.min(MOST_PASSED)) {
             if self.attempt(successor, expected)?.is_some() {
                 return Ok((Verdict::Unpaired, 0));
@@ -176,8 +186,6 @@ impl<'a> Pairing<'a> {
             let description = "each worker's own turns of the loop".to_owned();
             return Ok((Verdict::Matches(Match { layout: None, description }), 1));
         }
-        let compared =
-            |expected| Comparison::new(self.judge(&record.held, record.tolerance, expected)?);
         let explained = previous.map(compared).transpose()?.filter(|it| it.diagnosis.is_some());
         Ok((Verdict::Differs(Box::new(explained.map_or_else(|| compared(expected), Ok)?)), 1))
     }

@@ -11,6 +11,11 @@ use meshell_lang::prelude::*;
 /// Only the simplest of the possible layouts are tried for a diagnosis.
 const MOST_TRIED: usize = 12;
 
+/// Sorting brings any two tensors closer. A permutation comes closer by more than this factor.
+const SORTING_GAIN: f64 = 12.0;
+
+pub const REDUCED_TWICE: &str = "reduced twice";
+
 pub struct Diagnosis {
     /// A few fixed words, for programs.
     pub name: &'static str,
@@ -103,7 +108,7 @@ fn scaled(judge: &Judge, layout: &Layout) -> Result<Option<Diagnosis>> {
         let times = format!("every value is {} times the reference's", number(factor));
         return Ok(match factor {
             _ if is_group(factor) => diagnosis(
-                "reduced twice",
+                REDUCED_TWICE,
                 format!("{times}, as after an allreduce of what was already complete"),
             ),
             _ if is_group(1.0 / factor) => {
@@ -130,10 +135,9 @@ const REORDERED: &str = "same values in another order";
 
 fn reordered(judge: &Judge, layout: &Layout) -> Result<Option<Diagnosis>> {
     let whole = judge.assembled(layout)?;
-    // An error may be too small to show here, where rows and exact integers are lost.
     let ours = Numbers::of(&whole)?;
-    let is_in_order = judge.fit(&ours, &Numbers::of(&judge.reference)?).wrong == 0;
-    if is_in_order || !is_permutation(judge, ours.values)? {
+    let unsorted = distance(&ours, &Numbers::of(&judge.reference)?);
+    if sorted_distance(judge, ours.values)?.is_none_or(|it| it * SORTING_GAIN >= unsorted) {
         return Ok(None);
     }
     let transposed = whole.t();
@@ -174,10 +178,15 @@ pub fn in_segments(lengths: &[usize]) -> String {
     }
 }
 
-fn is_permutation(judge: &Judge, ours: Vec<f64>) -> Result<bool> {
+fn distance(ours: &Numbers, theirs: &Numbers) -> f64 {
+    (0..ours.values.len()).map(|at| ours.error(theirs, at).powi(2)).sum::<f64>().sqrt()
+}
+
+/// How far `ours` is from the reference when both are sorted, if they then match.
+fn sorted_distance(judge: &Judge, ours: Vec<f64>) -> Result<Option<f64>> {
     let theirs: Vec<f64> = judge.reference.to_vec().map_err(raise)?;
     if ours.len() != theirs.len() || ours.is_empty() {
-        return Ok(false);
+        return Ok(None);
     }
     let [ours, theirs] = [ours, theirs].map(|mut values| {
         values.iter_mut().filter(|value| value.is_nan()).for_each(|nan| *nan = f64::NAN);
@@ -189,7 +198,8 @@ fn is_permutation(judge: &Judge, ours: Vec<f64>) -> Result<bool> {
     let drift: f64 = differences.filter(|difference| difference.is_finite()).sum();
     let allowed: f64 =
         theirs.values.iter().map(|&it| judge.rounding.allowed(it, None, 0.0).powi(2)).sum();
-    Ok(drift.abs() <= allowed.sqrt() && judge.fit(&ours, &theirs).wrong == 0)
+    let matches = drift.abs() <= allowed.sqrt() && judge.fit(&ours, &theirs).wrong == 0;
+    Ok(matches.then(|| distance(&ours, &theirs)))
 }
 
 /// When no layout has the right shapes.
@@ -201,7 +211,7 @@ fn misshapen(judge: &Judge) -> Result<Option<Diagnosis>> {
             parts.collect::<meshell_api::Result<Vec<_>>>().map_err(raise)?.concat()
         }
     };
-    if !is_permutation(judge, ours.clone())? {
+    if sorted_distance(judge, ours.clone())?.is_none() {
         return Ok(None);
     }
     Ok(match judge.fit(&Numbers::floats(ours), &Numbers::of(&judge.reference)?).wrong {

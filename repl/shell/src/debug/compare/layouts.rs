@@ -65,7 +65,7 @@ pub fn possible(held: &Held, shape: &[usize]) -> Vec<Layout> {
             .any(|(_, part)| part.ndim() != shape.len() || part.shape()[axis] < shape[axis]),
         _ => true,
     });
-    let mut found: Vec<Layout> = vec![];
+    let mut all: Vec<Layout> = vec![];
     for mesh in meshes(&workers) {
         let choices = vec![entries.len(); mesh.ndim()];
         for choice in 0..choices.iter().product() {
@@ -81,7 +81,16 @@ pub fn possible(held: &Held, shape: &[usize]) -> Vec<Layout> {
                 true => Some(Layout::of(ty)),
                 false => irregular(ty, &parts),
             };
-            found.extend(layout.filter(|new| found.iter().all(|old| old.shares != new.shares)));
+            all.extend(layout);
+        }
+    }
+    // Empty pieces in odd places are more likely those of a mesh of several axes than a user's.
+    let has_empty_part = parts.iter().any(|(_, part)| part.size() == 0);
+    all.sort_by_key(|layout| has_empty_part && layout.remark.is_some());
+    let mut found: Vec<Layout> = vec![];
+    for layout in all {
+        if found.iter().all(|old| old.shares != layout.shares) {
+            found.push(layout);
         }
     }
     found

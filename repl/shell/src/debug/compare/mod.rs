@@ -6,7 +6,7 @@ mod layouts;
 mod rounding;
 mod view;
 
-pub use diagnosis::{Diagnosis, in_segments};
+pub use diagnosis::{Diagnosis, REDUCED_TWICE, in_segments};
 pub use judge::Judge;
 pub use layouts::Layout;
 pub use rounding::{Tolerance, coarsest, typical_size};

@@ -94,6 +94,11 @@ impl Operation<'_> {
             && (self.is_operator || ELEMENTWISE.split(' ').any(|it| it == self.name))
     }
 
+    /// Whether an input is such as `axis=1`, and no operand.
+    fn is_option(&self, (input, tensor): &(&Input, &Tensor)) -> bool {
+        input.is_number && !tensor.dtype().is_float() && !self.is_elementwise()
+    }
+
     /// The first NaN or infinity of `result` that counts.
     pub fn origin(&self, result: &Held) -> Result<Option<Finding>> {
         let (mut seen, mut operands) = (Survey::default(), vec![]);
@@ -132,7 +137,10 @@ impl Operation<'_> {
                         true => (Cause::Reduction, self.terms(&tensor, &index)),
                         false => (
                             Cause::Operation,
-                            own.iter().map(|it| self.row(*it, &tensor, &index)).collect(),
+                            own.iter()
+                                .filter(|it| !self.is_option(it))
+                                .map(|it| self.row(*it, &tensor, &index))
+                                .collect(),
                         ),
                     };
                     let row = Row::at("result", &tensor, &index);
