@@ -130,12 +130,21 @@ impl<'a> Judge<'a> {
 
     /// The first of `layouts` under which the parts make up the reference.
     pub fn matching(&self, layouts: &[Layout]) -> Result<Option<Layout>> {
+        let mut fallback = None;
         for layout in layouts {
-            if self.fits(layout, true)?.iter().all(|fit| fit.wrong == 0) {
+            if self.fits(layout, true)?.iter().any(|fit| fit.wrong > 0) {
+                continue;
+            }
+            // Sums can agree by chance under the wrong mesh, where their terms are no replicas.
+            let shares = &layout.shares;
+            let is_replicated =
+                |a: &Share| shares.iter().all(|b| a.region != b.region || self.are_alike(a, b));
+            if !layout.is_pending_sum() || shares.iter().all(is_replicated) {
                 return Ok(Some(layout.clone()));
             }
+            fallback.get_or_insert(layout);
         }
-        Ok(None)
+        Ok(fallback.cloned())
     }
 
     /// What the share's workers hold, and what they should.
