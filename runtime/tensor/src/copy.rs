@@ -5,7 +5,7 @@ use crate::interrupt::pace;
 use crate::memory::shortage;
 use crate::shape::{byte_size, compact};
 use crate::warnings::{Warning, warn};
-use crate::{Element, Scalar, Storage, Tensor, new_buffer, stream};
+use crate::{Element, Scalar, Storage, Stores, Tensor, new_buffer, stream};
 use meshell_api::{Array, ArrayView, DType, Error, Result, text};
 
 /// Small enough for a prompt interrupt even when every page faults.
@@ -13,10 +13,20 @@ const COPY_CHUNK: usize = 1 << 20;
 
 /// `copy_from_slice` that can be interrupted.
 pub fn copy_bytes(target: &mut [u8], source: &[u8]) -> Result<()> {
+    copy_with(Stores::Cached, target, source)
+}
+
+/// [`copy_bytes`] for a `target` that has been written before.
+pub fn overwrite_bytes(target: &mut [u8], source: &[u8]) -> Result<()> {
+    copy_with(Stores::for_size(target.len()), target, source)
+}
+
+fn copy_with(stores: Stores, target: &mut [u8], source: &[u8]) -> Result<()> {
     assert_eq!(target.len(), source.len());
     for (target, source) in target.chunks_mut(COPY_CHUNK).zip(source.chunks(COPY_CHUNK)) {
         pace(source.len())?;
-        target.copy_from_slice(source);
+        // SAFETY: the slices are equally long, and one is borrowed exclusively.
+        unsafe { stores.copy(source.as_ptr(), target.as_mut_ptr(), source.len()) };
     }
     Ok(())
 }

@@ -222,8 +222,41 @@ pub(crate) fn cast_between(from: DType, to: DType) -> Cast {
             typed_mut::<f16>(target).convert_from_f32_slice(typed(source));
             false
         },
+        (DType::BFloat16, DType::Float32) => {
+            |source, target| convert_each(source, target, |bits: u16| u32::from(bits) << 16)
+        }
+        (DType::Float32, DType::BFloat16) => |source, target| {
+            convert_each(source, target, |x: f32| {
+                let bits = x.to_bits();
+                let nearest_even = bits.wrapping_add(0x7fff + (bits >> 16 & 1));
+                (if x.is_nan() { bits | 1 << 22 } else { nearest_even } >> 16) as u16
+            })
+        },
+        (DType::Float32, DType::Float64) => {
+            |source, target| convert_each(source, target, |x: f32| f64::from(x))
+        }
+        (DType::Float64, DType::Float32) => {
+            |source, target| convert_each(source, target, |x: f64| x as f32)
+        }
         _ => match_any!(from, S => match_any!(to, T => cast::<S, T>)),
     }
+}
+
+/// A [`Cast`] between floats, which always fits.
+fn convert_each<S: Element, T: Element>(
+    source: &[u8],
+    target: &mut [u8],
+    convert: impl Fn(S) -> T,
+) -> bool {
+    crate::simd::widest(
+        #[inline(always)]
+        || {
+            for (target, &source) in typed_mut::<T>(target).iter_mut().zip(typed::<S>(source)) {
+                *target = convert(source);
+            }
+        },
+    );
+    false
 }
 
 fn cast<S: Element, T: Element>(source: &[u8], target: &mut [u8]) -> bool {

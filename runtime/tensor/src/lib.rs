@@ -32,6 +32,7 @@ mod shape;
 mod simd;
 mod sort;
 mod storage;
+mod stores;
 mod stream;
 mod tensor;
 mod ufunc;
@@ -40,7 +41,7 @@ mod warnings;
 
 pub use accelerator::{Accelerator, DeviceMemory, Grid, KernelId};
 pub use arrange::{PadMode, concatenate, stack};
-pub use copy::copy_bytes;
+pub use copy::{copy_bytes, overwrite_bytes};
 pub use devices::{
     accelerator, close_accelerators, device_bytes, device_uses, has_used_devices,
     open_accelerators, set_accelerator_opener,
@@ -56,11 +57,12 @@ pub use memory::{
 pub use print::{PrintOptions, scalar_repr, scalar_str};
 pub use promote::{Operand, can_cast_safely, can_cast_same_kind, promote_types, result_type};
 pub use random::{Distribution, RandomTensor, Rng, Seed};
-pub use reduce::{Sketch, Summary, check_reducible, fraction, reduce_into};
+pub use reduce::{Sketch, Summary, check_reducible, fraction, reduce_into, reduce_with};
 pub use scalar::{Scalar, int_range};
 pub use shape::{MAX_DIMS, broadcast_shapes, byte_size, resolve_axes, resolve_axis};
 pub use sort::Unique;
 pub use storage::Storage;
+pub use stores::Stores;
 pub use tensor::{Tensor, set_thread_device};
 pub use ufunc::{
     BinaryOp, UnaryOp, binary, binary_dtype, binary_into, clip, isclose, round, unary, unary_dtype,

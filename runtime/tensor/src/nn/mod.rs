@@ -8,7 +8,7 @@ mod rows;
 pub use rows::{layer_norm, log_softmax, rms_norm, softmax};
 
 use crate::element::{typed, typed_mut};
-use crate::simd::vectorized;
+use crate::simd::widest;
 use crate::{Tensor, stream};
 use meshell_api::{DType, Error, Result};
 use real::Real;
@@ -49,7 +49,7 @@ fn is_double(x: &Tensor) -> Result<bool> {
 fn activate_in<T: Real>(activation: Activation, x: &Tensor) -> Result<Tensor> {
     let out = Tensor::empty(x.dtype, &x.shape)?.with_device(x.device);
     stream::map(&[(x, T::DTYPE)], (&out, T::DTYPE), &mut |inputs, out| {
-        vectorized(
+        widest(
             #[inline(always)]
             || activate_block::<T>(activation, typed(inputs[0]), typed_mut(out)),
         );

@@ -4,7 +4,7 @@ use super::is_double;
 use super::real::Real;
 use crate::interrupt::pace;
 use crate::shape::{Dims, compact};
-use crate::simd::vectorized;
+use crate::simd::widest;
 use crate::{Tensor, resolve_axes};
 use meshell_api::{Error, Result};
 
@@ -81,7 +81,7 @@ fn run_in<T: Real>(
     let (scale, shift, length) = (scale?, shift?, length.max(1));
     Tensor::build(&rows.shape, |out: &mut [T]| {
         rows.with_slice(|rows: &[T]| {
-            vectorized(
+            widest(
                 #[inline(always)]
                 || {
                     for (row, out) in rows.chunks_exact(length).zip(out.chunks_exact_mut(length)) {

@@ -8,13 +8,13 @@ mod sketch;
 mod statistics;
 mod summary;
 
-pub use collective::{check_reducible, reduce_into};
+pub use collective::{check_reducible, reduce_into, reduce_with};
 pub use sketch::{Sketch, fraction};
 pub use summary::Summary;
 
 use crate::Element;
 use crate::element::{match_dtype, match_int, typed, typed_mut};
-use crate::simd::vectorized;
+use crate::simd::widest;
 use crate::ufunc::math::{checked_sum, maximum, minimum};
 use meshell_api::{DType, ReduceOp};
 
@@ -47,7 +47,7 @@ fn accumulate<T: Element>(
     values: &[u8],
     combine: impl Fn(T, T) -> (T, bool),
 ) -> bool {
-    vectorized(
+    widest(
         #[inline(always)]
         || {
             let mut any_wrapped = false;
