@@ -4,7 +4,9 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::thread;
 
-use crate::support::{Finished, Scratch, meshell, run};
+use serde_json::Value;
+
+use crate::support::{Finished, Scratch, meshell, provided, repository, run};
 
 const BODY: &str = "0123456789";
 
@@ -63,5 +65,37 @@ fn the_hub_downloads_whole_files_once() {
         read("'a/b', '../file.txt'", &[]).assert_error(1, "is not the name of a file");
         read("'a/private', 'file.txt'", &[]).assert_error(1, "set HF_TOKEN");
         assert_eq!(read("'a/private', 'file.txt'", &[("HF_TOKEN", "key")]).success().trim(), BODY);
+    }
+}
+
+/// The reference holds what transformers computes on one device.
+#[test]
+fn the_notebooks_distilgpt2_agrees_with_transformers_on_one_to_four_workers() {
+    const CHECK: &str = "
+for case in json.load(open(sys.argv[1]))['cases']:
+    assert tokenizer.encode(case['prompt']) == case['ids']
+    logits = next_logits(case['ids'], 0, {}).numpy()
+    top = np.argsort(-logits)[:5]
+    assert top.tolist() == case['top5_ids']
+    assert np.abs(logits[top] - case['top5_logits']).max() < 2e-3
+    made = generate(case['ids'], 8)
+    assert (made, tokenizer.decode(made)) == (case['greedy8'], case['greedy8_text'])
+    print('agrees on', sess.num_workers)
+";
+    let Some(_) = provided("MESHELL_TEST_DISTILGPT2") else { return };
+    let notebook = std::fs::read(repository("notebooks/09-distilgpt2.ipynb")).unwrap();
+    let notebook: Value = serde_json::from_slice(&notebook).unwrap();
+    let cells = notebook["cells"].as_array().unwrap().iter();
+    let sources = cells.filter(|cell| cell["cell_type"] == "code").map(|cell| {
+        let lines = cell["source"].as_array().unwrap().iter();
+        lines.map(|line| line.as_str().unwrap()).collect::<String>() + "\n"
+    });
+    let model: String = sources.take(3).collect();
+    let reference = repository("tests/fixtures/distilgpt2-reference.json");
+    for workers in 1..=4 {
+        let model = model.replace("num_workers=4", &format!("num_workers={workers}"));
+        let scratch = Scratch::with(&[("model.py", &format!("import sys\n{model}{CHECK}"))]);
+        let finished = scratch.meshell(&["run", "model.py", reference.to_str().unwrap()]);
+        assert_eq!(finished.success(), format!("agrees on {workers}\n").repeat(2));
     }
 }
