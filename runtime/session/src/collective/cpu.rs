@@ -11,6 +11,7 @@ use crate::shared::Address;
 use crate::wire::Stream;
 use crate::worker::Worker;
 use meshell_api::{DType, ReduceOp, Result};
+use meshell_tensor::Stores;
 use std::ops::Range;
 
 /// Work between two checks for an interrupt.
@@ -36,6 +37,19 @@ pub struct Job {
 /// # Safety
 /// `target` is valid for writing `bytes` bytes, and is either the source itself or apart from it.
 pub unsafe fn pull(worker: &Worker, source: Address, target: *mut u8, bytes: usize) -> Result<()> {
+    // SAFETY: by the caller's promise.
+    unsafe { pull_with(Stores::for_size(bytes), worker, source, target, bytes) }
+}
+
+/// # Safety
+/// As for [`pull`].
+unsafe fn pull_with(
+    stores: Stores,
+    worker: &Worker,
+    source: Address,
+    target: *mut u8,
+    bytes: usize,
+) -> Result<()> {
     if bytes > 0 && worker.shared.lies_far(source) {
         // SAFETY: by the caller's promise.
         let target = unsafe { std::slice::from_raw_parts_mut(target, bytes) };
@@ -50,9 +64,7 @@ pub unsafe fn pull(worker: &Worker, source: Address, target: *mut u8, bytes: usi
         // SAFETY: both ranges are in bounds. A peer that withdraws may write the source
         // meanwhile, but then the meeting fails and nobody sees what was copied.
         unsafe {
-            target
-                .add(start)
-                .copy_from_nonoverlapping(source.add(start), BLOCK_BYTES.min(bytes - start))
+            stores.copy(source.add(start), target.add(start), BLOCK_BYTES.min(bytes - start))
         };
     }
     Ok(())
@@ -97,14 +109,12 @@ unsafe fn concatenate(
     target: *mut u8,
 ) -> Result<()> {
     let length = range.len();
+    let stores = Stores::for_size(length * meeting.records().count());
     for_each_block(worker, meeting, range, |sources, block| {
         for (index, &source) in sources.iter().enumerate() {
             worker.check_interrupt()?;
             // SAFETY: both ranges are in bounds, with the same proviso as in `pull`.
-            unsafe {
-                let target = target.add(index * length + block.start);
-                target.copy_from_nonoverlapping(source, block.len());
-            }
+            unsafe { stores.copy(source, target.add(index * length + block.start), block.len()) };
         }
         Ok(())
     })
@@ -122,12 +132,13 @@ unsafe fn reduce(
     range: Range<usize>,
     target: *mut u8,
 ) -> Result<()> {
+    let stores = Stores::for_size(range.len());
     let mut wrapped = false;
     for_each_block(worker, meeting, range, |sources, block| {
         let count = block.len() / dtype.size();
         // SAFETY: the sources are aligned tensors of this size, with the same proviso as in `pull`.
         wrapped |= unsafe {
-            meshell_tensor::reduce_into(op, dtype, sources, target.add(block.start), count)
+            meshell_tensor::reduce_with(stores, op, dtype, sources, target.add(block.start), count)
         }?;
         Ok(())
     })?;
@@ -150,7 +161,14 @@ fn share(bytes: usize, position: usize, members: usize) -> Range<usize> {
 /// `job.dst` is writable, and is either this rank's source or apart from it.
 unsafe fn allreduce(worker: &Worker, meeting: &Meeting, job: &Job, op: ReduceOp) -> Result<()> {
     let bytes = job.bytes;
-    if bytes * job.members <= DIRECT_BYTES {
+    let is_small = bytes * job.members <= DIRECT_BYTES;
+    // A pair moves as many bytes this way as by shares.
+    if (is_small || job.members <= 2) && meeting.records().all(|(_, it)| it.src != it.dst) {
+        // SAFETY: `dst` holds `bytes` bytes, and is nobody's source.
+        unsafe { reduce(worker, meeting, op, job.dtype, 0..bytes, job.dst)? };
+        return meeting.finish();
+    }
+    if is_small {
         // The others may still be reading our source, which `dst` may be.
         let mut scratch = vec![0u64; bytes.div_ceil(8)];
         // SAFETY: `scratch` is large enough and aligned for any dtype.
@@ -166,10 +184,9 @@ unsafe fn allreduce(worker: &Worker, meeting: &Meeting, job: &Job, op: ReduceOp)
     meeting.share()?;
     for (position, (_, record)) in meeting.records().enumerate() {
         let theirs = share(bytes, position, job.members);
+        let (source, stores) = (record.dst + theirs.start as u64, Stores::for_size(bytes));
         // SAFETY: the share lies in `dst`, and nobody reads our source any more.
-        unsafe {
-            pull(worker, record.dst + theirs.start as u64, job.dst.add(theirs.start), theirs.len())?
-        };
+        unsafe { pull_with(stores, worker, source, job.dst.add(theirs.start), theirs.len())? };
     }
     meeting.finish()
 }

@@ -17,7 +17,7 @@ use crate::wire::{Action, Cause, Command, Failure, Form, Line, RegisterId, Seq, 
 use meshell_api::{
     ArrayView, Callee, Error, ErrorKind, Interrupt, Origin, Register, Result, Value,
 };
-use meshell_tensor::copy_bytes;
+use meshell_tensor::overwrite_bytes;
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
@@ -287,7 +287,7 @@ impl Driver {
         } else {
             let target = self.shared.pointer(address, bytes.len()).as_ptr();
             // SAFETY: the worker lent this many bytes, and no worker runs until our next command.
-            copy_bytes(unsafe { std::slice::from_raw_parts_mut(target, bytes.len()) }, bytes)
+            overwrite_bytes(unsafe { std::slice::from_raw_parts_mut(target, bytes.len()) }, bytes)
         };
         // The queue is empty after a wait, so this neither waits nor can be interrupted.
         self.submit(Action::Written { complete: copied.is_ok() }, vec![])?;
