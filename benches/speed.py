@@ -40,6 +40,7 @@ TARGETS = [
         ]
         for ranks in (2, 4)
     ),
+    Target("tp_mlp_ms", "torch-gloo", 1),
     Target("token_ms", "transformers", 1),
 ]
 
@@ -79,6 +80,7 @@ def main() -> None:
     for source, peer in [
         (script("calls"), "tvm"),
         (script("collectives"), "mpi"),
+        (script("mlp"), "torch"),
         (script("token", notebook_model()), None),
     ]:
         ours |= {metric: float(value) for metric, value in rows([MESHELL], source)}
