@@ -9,7 +9,7 @@ pub fn main() -> Result<()> {
 
 pub fn run() -> Result<()> {
     let sess = Session::threads(2)?;
-    let matrix = sess.distribute(&[[1f32, 2., 3.], [10., 20., 30.]], [2], "S[0]")?;
+    let matrix = sess.distribute([[1f32, 2., 3.], [10., 20., 30.]], [2], "S[0]")?;
     println!("{matrix}");
     let sums: Vec<f32> = matrix.local.allreduce(ReduceOp::Sum)?.worker(0)?;
     println!("{sums:?}");

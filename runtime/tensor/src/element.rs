@@ -210,14 +210,6 @@ pub(crate) fn cast_between(from: DType, to: DType) -> Cast {
             typed::<f16>(source).convert_to_f32_slice(typed_mut(target));
             false
         },
-        (DType::BFloat16, DType::Float32) => |source, target| {
-            let pairs = typed_mut::<u32>(target).iter_mut().zip(typed::<u16>(source));
-            crate::simd::vectorized(
-                #[inline(always)]
-                || pairs.for_each(|(wide, narrow)| *wide = u32::from(*narrow) << 16),
-            );
-            false
-        },
         (DType::Float32, DType::Float16) => |source, target| {
             typed_mut::<f16>(target).convert_from_f32_slice(typed(source));
             false

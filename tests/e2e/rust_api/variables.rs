@@ -96,7 +96,7 @@ def skip(x):
     if ms.rank() == 0: ms.allreduce(x)";
     let body = || {
         let sess: Session = shell::get("sess")?;
-        let x = sess.scatter_rows(&[[1f32, 2.], [3., 4.]])?;
+        let x = sess.scatter_rows([[1f32, 2.], [3., 4.]])?;
         let y = sess.invoke("affine", (&x, 2.0, vec![10f32, 20.]))?;
         assert_eq!(y.workers::<Vec<f32>>()?, [[12., 24.], [16., 28.]]);
         let describe = sess.get_global_func("describe")?;

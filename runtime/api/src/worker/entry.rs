@@ -71,8 +71,8 @@ impl<'a, T: Argument<'a>> Slot<'a, T> {
 pub fn bind(worker: &Worker, parameters: &[Parameter]) -> Result<Vec<Datum>> {
     let (host, mut data) = (worker.host, vec![Datum::NONE; parameters.len()]);
     // SAFETY: the host's own context, and room for a datum for each parameter.
-    worker
-        .check(unsafe { (host.bind)(host.context, Slice::new(parameters), data.as_mut_ptr()) })?;
+    let status = unsafe { (host.bind)(host.context, Slice::new(parameters), data.as_mut_ptr()) };
+    worker.check(status)?;
     Ok(data)
 }
 

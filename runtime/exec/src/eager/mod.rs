@@ -130,8 +130,9 @@ fn kept(
     write: impl FnOnce(&mut input::Key),
     make: impl FnOnce() -> Result<Plan>,
 ) -> Result<Rc<Plan>> {
+    type Plans = HashMap<Vec<u8>, Rc<Plan>>;
     thread_local! {
-        static PLANS: RefCell<(input::Key, HashMap<Vec<u8>, Rc<Plan>>)> = RefCell::default();
+        static PLANS: RefCell<(input::Key, Plans)> = RefCell::default();
     }
     PLANS.with_borrow_mut(|(key, plans)| {
         key.0.clear();

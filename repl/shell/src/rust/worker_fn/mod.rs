@@ -67,7 +67,7 @@ pub fn define(interp: &Interp, evaluator: &Evaluator, name: &str, text: &str) ->
             *holder == function.label && *compiled != meaning && is_compiled(interp, &export.name)
         });
         if Rc::ptr_eq(&function.cell, &cell) || is_outdated {
-            console.iter().for_each(|it| it.status(&format!("compiling {}", export.name), None));
+            console.iter().for_each(|it| it.status(format!("compiling {}", export.name), None));
             let library = compile(evaluator, &export.name, source(&[]), whole);
             console.iter().for_each(|it| it.clear_status());
             known.compiled.insert(export.name.clone(), (function.label.clone(), meaning));
