@@ -107,7 +107,7 @@ pub enum Wire {
     Int(i64),
     Float(f64),
     Str(String),
-    Bytes(Vec<u8>),
+    Bytes(#[serde(with = "serde_bytes")] Vec<u8>),
     Shape(Vec<i64>),
     DType(#[serde(with = "dtype_code")] DType),
     Device(#[serde(with = "DeviceVariants")] Device),

@@ -42,6 +42,20 @@ impl Stores {
         unsafe { target.copy_from_nonoverlapping(source, bytes) }
     }
 
+    /// Asks for the cache line some way after `source`. The processor's own prefetching stops at each
+    /// page, and shared memory has only small ones.
+    #[inline(always)]
+    pub(crate) fn read_ahead(self, source: *const u8) {
+        #[cfg(target_arch = "x86_64")]
+        if self == Self::Streaming {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            // SAFETY: every x86-64 processor has SSE, and a prefetch may name any address.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(source.wrapping_add(2048).cast()) };
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        let _ = source;
+    }
+
     pub(crate) fn fence(self) {
         #[cfg(target_arch = "x86_64")]
         if self == Self::Streaming {
@@ -64,6 +78,7 @@ unsafe fn stream(source: *const u8, target: *mut u8, bytes: usize) {
     // SAFETY: the three parts make up the `bytes`, and the middle one is aligned in `target`.
     unsafe {
         for at in (start..end).step_by(WIDTH) {
+            Stores::Streaming.read_ahead(source.add(at));
             _mm256_stream_si256(target.add(at).cast(), _mm256_loadu_si256(source.add(at).cast()));
         }
         if end - start < bytes {

@@ -146,7 +146,7 @@ impl<'a> Meeting<'a> {
 
     fn hasten(&self) {
         if self.is_spread {
-            self.worker.shared.hasten_all();
+            self.worker.shared.hasten_workers();
         }
     }
 

@@ -173,6 +173,15 @@ impl Shared {
         }
     }
 
+    /// As [`Self::hasten_commands`], but on every link that has workers at both ends.
+    pub fn hasten_workers(&self) {
+        let Some(spread) = self.spread else { return };
+        if !self.ranks_at(spread.controller).is_empty() {
+            self.exchange().controller_bell.ring();
+        }
+        self.exchange().peer_bell.ring();
+    }
+
     /// As [`Self::hasten_commands`], but on every link.
     pub fn hasten_all(&self) {
         if self.spread.is_some() {

@@ -10,6 +10,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+/// Converting in pieces of this size needs little memory beside the result's.
+const CONVERTED_AT_ONCE: usize = 1 << 20;
+
 /// A tensor in a file, not yet read. It can be sent to another process and read there.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Entry {
@@ -203,6 +206,23 @@ impl Entry {
 
     /// Reads one rectangle of the tensor. From a column-major file, the result is column-major.
     pub fn read_region(&self, region: &Region, progress: Progress) -> Result<Tensor> {
+        let converts = self.header.narrowed || self.dtype_name() != self.header.dtype;
+        if !converts || self.header.column_major || self.member.is_some() {
+            return self.read_at_once(region, progress);
+        }
+        self.check_holds(region)?;
+        let tensor = Tensor::empty(self.dtype()?, &region.shape())?;
+        let (flat, mut done) = (tensor.reshape(&[tensor.size()])?, 0);
+        for piece in &self.pieces(region, CONVERTED_AT_ONCE)? {
+            let piece = self.read_at_once(piece, progress)?;
+            let size = piece.size();
+            flat.narrow(0, done..done + size)?.copy_from(&piece.reshape(&[size])?)?;
+            done += size;
+        }
+        Ok(tensor)
+    }
+
+    fn read_at_once(&self, region: &Region, progress: Progress) -> Result<Tensor> {
         let dtype = self.dtype()?;
         self.check_holds(region)?;
         let (mut shape, mut region) = (self.header.shape.clone(), self.stored_region(region));

@@ -146,6 +146,10 @@ unsafe fn sum_floats(
             #[inline(always)]
             || {
                 for at in (start..end).step_by(LANES) {
+                    for source in sources {
+                        let lines = (4 * at..4 * (at + LANES)).step_by(64);
+                        lines.for_each(|line| stores.read_ahead(source.wrapping_add(line)));
+                    }
                     // SAFETY: these elements are within the `count`, have been read for the last
                     // time when they are written, and the fence follows.
                     unsafe {
