@@ -87,6 +87,16 @@ impl DType {
         matches!(self, Self::Float8E4M3Fn | Self::Float8E5M2)
     }
 
+    /// Whether this is a float of fewer bits than `float32`.
+    pub const fn is_narrow_float(self) -> bool {
+        self.is_float() && self.size() < 4
+    }
+
+    /// `float32` for a narrow float, whose sums and products are kept in that; any other as it is.
+    pub const fn widened(self) -> Self {
+        if self.is_narrow_float() { Self::Float32 } else { self }
+    }
+
     /// Whether this is a signed integer type.
     pub const fn is_signed_int(self) -> bool {
         matches!(self, Self::Int8 | Self::Int16 | Self::Int32 | Self::Int64)

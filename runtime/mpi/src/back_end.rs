@@ -49,7 +49,7 @@ impl BackEnd for MpiBackEnd {
         let ranks = worker.agree(CALL, &world.rank.to_le_bytes())?.into_iter().map(decode);
         let engine = self.engine.get_or_init(|| Rc::new(MpiEngine::new(mpi, ranks.collect())));
         worker.set_host_engine(Some(engine.clone()));
-        add_names(worker).map(|()| worker.host())
+        worker.name_collectives_after(NAME).map(|()| worker.host())
     }
 
     fn stop(&self, worker: &Worker) {
@@ -108,16 +108,4 @@ fn mismatch(task: Task, library: &Library, sign: &str) -> Error {
         task.launcher.name(),
         library.path.display()
     ))
-}
-
-/// Disco also reaches each collective as `runtime.disco.mpi.NAME`.
-fn add_names(worker: &Worker) -> Result<()> {
-    let prefix = format!("runtime.disco.{ENGINE}.");
-    let names = worker.function_names();
-    for short in names.iter().filter_map(|name| name.strip_prefix(&prefix)).chain(["sync_worker"]) {
-        let general = worker.function(&format!("runtime.disco.{short}"));
-        let function = general.or_else(|_| worker.function(&format!("{prefix}{short}")))?;
-        worker.define(&format!("runtime.disco.{NAME}.{short}"), function);
-    }
-    Ok(())
 }

@@ -126,8 +126,7 @@ pub(crate) fn float_for(dtype: DType) -> DType {
 pub(crate) fn working(dtype: DType) -> DType {
     match dtype {
         DType::Bool => DType::UInt8,
-        _ if dtype.is_float() && dtype.size() < 4 => DType::Float32,
-        _ => dtype,
+        _ => dtype.widened(),
     }
 }
 

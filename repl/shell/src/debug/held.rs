@@ -190,12 +190,3 @@ impl Distinct {
         Ok(self.0.entry(key).or_insert(tensor).clone())
     }
 }
-
-/// The index of the element at `position` in row-major order.
-pub fn unravel(mut position: usize, shape: &[usize]) -> Vec<usize> {
-    let mut index = vec![0; shape.len()];
-    for (entry, &extent) in index.iter_mut().zip(shape).rev() {
-        (*entry, position) = (position % extent, position / extent);
-    }
-    index
-}

@@ -2,9 +2,9 @@
 
 use super::terms::{
     apart, as_array, call, cast, common_dtype, dtype_of, shape_of, tensor_arg, term, term_arg,
-    working,
 };
 use crate::errors::raise;
+use crate::numpy::{binary_ufunc, comparison_ufunc, unary_ufunc};
 use meshell_api::DType;
 use meshell_lang::prelude::*;
 use meshell_tensor::{
@@ -19,26 +19,15 @@ pub(super) fn operator(
     right: &Value,
 ) -> Result<Option<Value>> {
     let Some((a, b)) = term(interp, left)?.zip(term(interp, right)?) else { return Ok(None) };
-    let op = match op {
-        BinaryOp::Add => Binary::Add,
-        BinaryOp::Sub => Binary::Subtract,
-        BinaryOp::Mul => Binary::Multiply,
-        BinaryOp::Div => Binary::Divide,
-        BinaryOp::FloorDiv => Binary::FloorDivide,
-        BinaryOp::Mod => Binary::Remainder,
-        BinaryOp::Pow => Binary::Power,
-        BinaryOp::LShift => Binary::LeftShift,
-        BinaryOp::RShift => Binary::RightShift,
-        BinaryOp::And => Binary::BitwiseAnd,
-        BinaryOp::Or => Binary::BitwiseOr,
-        BinaryOp::Xor => Binary::BitwiseXor,
-        BinaryOp::MatMul => return matmul(interp, [a, b]).map(Some),
-        BinaryOp::DivMod => {
+    let result = match binary_ufunc(op) {
+        Some(op) => binary(interp, op, [a, b])?,
+        None if op == BinaryOp::MatMul => matmul(interp, [a, b])?,
+        None => {
             let part = |op| binary(interp, op, [a.clone(), b.clone()]);
-            return Ok(Some(Value::tuple([part(Binary::FloorDivide)?, part(Binary::Remainder)?])));
+            Value::tuple([part(Binary::FloorDivide)?, part(Binary::Remainder)?])
         }
     };
-    binary(interp, op, [a, b]).map(Some)
+    Ok(Some(result))
 }
 
 pub(super) fn comparison(
@@ -47,25 +36,11 @@ pub(super) fn comparison(
     x: Value,
     other: &Value,
 ) -> Result<Option<Value>> {
-    let op = match op {
-        CompareOp::Eq => Binary::Equal,
-        CompareOp::Ne => Binary::NotEqual,
-        CompareOp::Lt => Binary::Less,
-        CompareOp::Le => Binary::LessEqual,
-        CompareOp::Gt => Binary::Greater,
-        CompareOp::Ge => Binary::GreaterEqual,
-    };
-    term(interp, other)?.map(|other| binary(interp, op, [x, other])).transpose()
+    term(interp, other)?.map(|other| binary(interp, comparison_ufunc(op), [x, other])).transpose()
 }
 
 pub(super) fn sign_operator(interp: &Interp, op: UnaryOp, x: &Value) -> Result<Value> {
-    let op = match op {
-        UnaryOp::Neg => Unary::Negative,
-        UnaryOp::Pos => Unary::Positive,
-        UnaryOp::Invert => Unary::Invert,
-        UnaryOp::Abs => Unary::Absolute,
-    };
-    unary(interp, op, x)
+    unary(interp, unary_ufunc(op), x)
 }
 
 /// The ufunc `name`, if there is one.
@@ -175,7 +150,7 @@ fn divide_floats(
     operands: &[Value; 2],
     dtype: DType,
 ) -> Result<Value> {
-    let wide = |value| cast(interp, &as_array(interp, value, dtype)?, working(dtype));
+    let wide = |value| cast(interp, &as_array(interp, value, dtype)?, dtype.widened());
     let (a, b, zero) = (&wide(&operands[0])?, &wide(&operands[1])?, &Value::Float(0.0));
     let run = |name: &str, operands: &[&Value]| {
         call(interp, name, &operands.iter().copied().cloned().collect::<Vec<_>>())
@@ -188,7 +163,7 @@ fn divide_floats(
         run("where", &[overshot, &run("add", &[rest, b])?, rest])?
     } else {
         let whole = run("divide", &[&run("subtract", &[a, rest])?, b])?;
-        let whole = run("subtract", &[&whole, &cast(interp, overshot, working(dtype))?])?;
+        let whole = run("subtract", &[&whole, &cast(interp, overshot, dtype.widened())?])?;
         run(
             "where",
             &[&run("equal", &[b, zero])?, &run("divide", &[a, b])?, &run("round", &[&whole])?],

@@ -3,7 +3,7 @@
 use super::arithmetic::{binary, matmul};
 use super::terms::{
     along, apart, as_array, axes_argument, axes_of, call, call_with, cast, common_dtype, dtype_of,
-    permuted, reshaped, shape_of, tensor_arg, working,
+    permuted, reshaped, shape_of, tensor_arg,
 };
 use crate::errors::raise;
 use meshell_api::DType;
@@ -120,7 +120,7 @@ pub(super) fn norm(interp: &Interp, args: Args) -> Result<Value> {
         _ => return Err(unsupported("a norm other than the Euclidean one, on a DTensor")),
     }
     let dtype = Some(dtype_of(&x)).filter(|own| own.is_float()).unwrap_or(DType::Float64);
-    let squares = call(interp, "square", &[cast(interp, &x, working(dtype))?])?;
+    let squares = call(interp, "square", &[cast(interp, &x, dtype.widened())?])?;
     let keepdims = ("keepdims", Argument::Bool(keepdims.or(false)?));
     let sum = call_with(interp, "sum", [("axis", axes_argument(&axes)), keepdims], &[squares])?;
     cast(interp, &call(interp, "sqrt", &[sum])?, dtype)

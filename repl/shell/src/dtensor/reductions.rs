@@ -2,7 +2,7 @@
 
 use super::terms::{
     along, axes_argument, axes_of, call, call_with, cast, dtype_of, pieces, reshaped, shape_of,
-    tensor_arg, working,
+    tensor_arg,
 };
 use crate::numpy::to_dtype;
 use meshell_api::DType;
@@ -76,7 +76,7 @@ pub(super) fn spread(interp: &Interp, name: &str, args: Args) -> Result<Value> {
         return reduce(interp, name, cast(interp, &x, dtype)?, &axes, keepdims);
     }
     let count: f64 = axes.iter().map(|&axis| shape_of(&x)[axis] as f64).product();
-    let x = cast(interp, &x, working(dtype))?;
+    let x = cast(interp, &x, dtype.widened())?;
     let mean = reduce(interp, "mean", x.clone(), &axes, true)?;
     let squares = call(interp, "square", &[call(interp, "subtract", &[x, mean])?])?;
     let sum = reduce(interp, "sum", squares, &axes, keepdims)?;

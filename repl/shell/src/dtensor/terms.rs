@@ -115,11 +115,6 @@ pub(super) fn as_array(interp: &Interp, value: &Value, dtype: DType) -> Result<V
     }
 }
 
-/// The dtype that a computation of several steps on `dtype` is carried out in.
-pub(super) fn working(dtype: DType) -> DType {
-    if dtype.is_float() && dtype.size() < 4 { DType::Float32 } else { dtype }
-}
-
 pub(super) fn shape_value(shape: &[usize]) -> Value {
     Value::object(ShapeObject(shape.iter().map(|&extent| extent as i64).collect()))
 }

@@ -40,8 +40,10 @@ pub use convert::{
 pub use device::{DEVICE, DeviceObject};
 pub use dtype::{DTypeObject, dtype_value, to_dtype};
 pub use files::path_arg;
+pub use operators::{binary_ufunc, comparison_ufunc, unary_ufunc};
 pub use printing::print_options;
 pub use random::{generator, generator_state};
+pub use selection::unravel;
 pub use tensor::TENSOR;
 pub use warnings::report as report_warnings;
 

@@ -23,9 +23,9 @@ fn holds_floats(value: &Value) -> bool {
     dtype.is_some_and(DType::is_float)
 }
 
-/// `None` for `@` and `divmod`.
-fn ufunc_of(op: BinaryOp) -> Option<Ufunc> {
-    Some(Ufunc::Binary(match op {
+/// The ufunc behind an operator; `None` for `@` and `divmod`.
+pub fn binary_ufunc(op: BinaryOp) -> Option<Binary> {
+    Some(match op {
         BinaryOp::Add => Binary::Add,
         BinaryOp::Sub => Binary::Subtract,
         BinaryOp::Mul => Binary::Multiply,
@@ -39,7 +39,27 @@ fn ufunc_of(op: BinaryOp) -> Option<Ufunc> {
         BinaryOp::Or => Binary::BitwiseOr,
         BinaryOp::Xor => Binary::BitwiseXor,
         BinaryOp::MatMul | BinaryOp::DivMod => return None,
-    }))
+    })
+}
+
+pub fn unary_ufunc(op: UnaryOp) -> Unary {
+    match op {
+        UnaryOp::Neg => Unary::Negative,
+        UnaryOp::Pos => Unary::Positive,
+        UnaryOp::Invert => Unary::Invert,
+        UnaryOp::Abs => Unary::Absolute,
+    }
+}
+
+pub fn comparison_ufunc(op: CompareOp) -> Binary {
+    match op {
+        CompareOp::Eq => Binary::Equal,
+        CompareOp::Ne => Binary::NotEqual,
+        CompareOp::Lt => Binary::Less,
+        CompareOp::Le => Binary::LessEqual,
+        CompareOp::Gt => Binary::Greater,
+        CompareOp::Ge => Binary::GreaterEqual,
+    }
 }
 
 fn matmul(operands: &[Operand; 2]) -> Fallible<Tensor> {
@@ -68,7 +88,7 @@ pub(super) fn binary(
         return Ok(None);
     };
     let operands = [left, right];
-    let result = compute(interp, || match ufunc_of(op) {
+    let result = compute(interp, || match binary_ufunc(op).map(Ufunc::Binary) {
         Some(ufunc) => computed(ufunc.apply(&operands, None)),
         None if op == BinaryOp::MatMul => computed(matmul(&operands)),
         None => divmod(&operands),
@@ -84,19 +104,14 @@ pub(super) fn in_place(
 ) -> Result<bool> {
     let Some(other) = operand(interp, other, target.dtype().is_float())? else { return Ok(false) };
     let operands = [target.into(), other];
-    compute(interp, || match ufunc_of(op) {
+    compute(interp, || match binary_ufunc(op).map(Ufunc::Binary) {
         Some(ufunc) => ufunc.apply(&operands, Some(target)).map(|_| true),
         None => super::ufunc::store(&matmul(&operands)?, target).map(|()| true),
     })
 }
 
 pub(super) fn unary(interp: &Interp, op: UnaryOp, tensor: &Tensor) -> Result<Option<Value>> {
-    let ufunc = Ufunc::Unary(match op {
-        UnaryOp::Neg => Unary::Negative,
-        UnaryOp::Pos => Unary::Positive,
-        UnaryOp::Invert => Unary::Invert,
-        UnaryOp::Abs => Unary::Absolute,
-    });
+    let ufunc = Ufunc::Unary(unary_ufunc(op));
     compute(interp, || computed(ufunc.apply(&[tensor.into()], None))).map(Some)
 }
 
@@ -113,14 +128,7 @@ pub(super) fn compare(
         None if is_equality && matches!(other, Value::None | Value::Str(_)) => f64::NAN.into(),
         None => return Ok(None),
     };
-    let op = match op {
-        CompareOp::Eq => Binary::Equal,
-        CompareOp::Ne => Binary::NotEqual,
-        CompareOp::Lt => Binary::Less,
-        CompareOp::Le => Binary::LessEqual,
-        CompareOp::Gt => Binary::Greater,
-        CompareOp::Ge => Binary::GreaterEqual,
-    };
+    let op = comparison_ufunc(op);
     let operands = [tensor.into(), other];
     let result = compute(interp, || match on_gpu::is_involved(&operands, None) {
         true => computed(on_gpu::apply(Ufunc::Binary(op), &operands, None)),

@@ -100,7 +100,7 @@ fn put(target: &Tensor, places: &Tensor, values: &Tensor) -> Fallible<()> {
 }
 
 /// The index on each axis of a row-major position.
-pub(super) fn unravel(mut place: usize, shape: &[usize]) -> Vec<usize> {
+pub fn unravel(mut place: usize, shape: &[usize]) -> Vec<usize> {
     let mut index = vec![0; shape.len()];
     for (at, &extent) in index.iter_mut().zip(shape).rev() {
         (place, *at) = (place / extent, place % extent);

@@ -5,6 +5,7 @@ mod cell;
 pub mod diagnostics;
 mod evaluator;
 mod helper;
+mod lexical;
 mod printed;
 mod protocol;
 pub mod syntax;

@@ -1,5 +1,6 @@
 //! What an editor needs to know of Rust text, from its tokens alone.
 
+use super::lexical::{block_comment, is_raw_string, quoted, raw_string};
 use crate::{Completeness, Role, Text};
 
 const KEYWORDS: &str = "as async await break const continue crate dyn else enum extern false fn for \
@@ -45,50 +46,24 @@ fn line(text: &str) -> usize {
 /// The role and the length of the first token, if it ends.
 fn next(text: &str) -> (Role, Option<usize>) {
     let word = text.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(text.len());
-    let (name, after) = text.split_at(word);
-    let hashes = after.len() - after.trim_start_matches('#').len();
     let is_character = || text[1..].starts_with('\\') || text.chars().nth(2) == Some('\'');
     if text.starts_with("//") {
         (Role::Comment, Some(line(text)))
     } else if text.starts_with("/*") {
         (Role::Comment, block_comment(text))
-    } else if matches!(name, "r" | "br" | "cr") && after[hashes..].starts_with('"') {
-        let (start, closing) = (word + hashes + 1, format!("\"{}", "#".repeat(hashes)));
-        (Role::String, text[start..].find(&closing).map(|at| start + at + closing.len()))
+    } else if is_raw_string(text) {
+        (Role::String, raw_string(text))
     } else if text.starts_with('"') {
         (Role::String, quoted(text, b'"'))
     } else if text.starts_with('\'') && is_character() {
         (Role::String, quoted(&text[..line(text)], b'\'').or(Some(1)))
     } else if text.starts_with(|c: char| c.is_ascii_digit()) {
         (Role::Number, Some(word))
-    } else if KEYWORDS.split(' ').any(|keyword| keyword == name) {
+    } else if KEYWORDS.split(' ').any(|keyword| keyword == &text[..word]) {
         (Role::Keyword, Some(word))
     } else {
         (Role::Plain, Some(word.max(text.ceil_char_boundary(1))))
     }
-}
-
-fn quoted(text: &str, quote: u8) -> Option<usize> {
-    let mut at = 1;
-    loop {
-        match *text.as_bytes().get(at)? {
-            byte if byte == quote => return Some(at + 1),
-            b'\\' => at += 2,
-            _ => at += 1,
-        }
-    }
-}
-
-fn block_comment(text: &str) -> Option<usize> {
-    let (mut at, mut depth) = (2, 1);
-    while depth > 0 {
-        (at, depth) = match text.as_bytes().get(at..at + 2)? {
-            b"/*" => (at + 2, depth + 1),
-            b"*/" => (at + 2, depth - 1),
-            _ => (at + 1, depth),
-        };
-    }
-    Some(at)
 }
 
 /// Whether Enter at the end of `source` should run it. Outside brackets, a blank line always does.

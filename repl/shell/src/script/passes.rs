@@ -252,7 +252,7 @@ static RELAX: &[Native] = &[
             })
         };
         let skipped = names.iter().map(operator).collect::<Result<Vec<_>>>()?;
-        let legalize = move |module: &_| transform::legalize_ops_except(module, &skipped);
+        let legalize = move |module: &_| transform::legalize_ops(module, &skipped);
         Ok(pass("LegalizeOps", 0, Action::Native(Box::new(legalize))))
     }),
     Native::new("RealizeVDevice", |_, args| plain(args, 0, transform::realize_vdevice)),

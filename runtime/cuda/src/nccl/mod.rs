@@ -14,7 +14,7 @@ use crate::device::Gpu;
 use crate::driver::Driver;
 use engine::NcclEngine;
 use meshell_api::{Device, Error, Result, text};
-use meshell_session::{BackEnd, ENGINE, Worker};
+use meshell_session::{BackEnd, Worker};
 use meshell_tensor::Tensor;
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -47,7 +47,7 @@ impl BackEnd for NcclBackEnd {
         sharing::allow(nccl, worker, &devices)?;
         let device = Device::Cuda(devices[&worker.rank()] as u32);
         worker.set_engine(Some(NcclEngine::new(nccl, Gpu::get(device)?)))?;
-        add_names(worker).map(|()| device)
+        worker.name_collectives_after(NAME).map(|()| device)
     }
 
     fn stop(&self, worker: &Worker) {
@@ -94,19 +94,6 @@ fn choose_devices(worker: &Worker, given: &[usize], gpus: usize) -> Result<BTree
     }
     let devices = if given.is_empty() { (first..workers).collect() } else { given.to_vec() };
     Ok(beside.into_iter().zip(devices).collect())
-}
-
-/// Disco also reaches each collective as `runtime.disco.nccl.NAME`.
-fn add_names(worker: &Worker) -> Result<()> {
-    let prefix = format!("runtime.disco.{ENGINE}.");
-    let names = worker.function_names();
-    let per_engine = names.iter().filter_map(|name| Some((name.strip_prefix(&prefix)?, &name[..])));
-    for (short, name) in per_engine.chain([("sync_worker", "runtime.disco.sync_worker")]) {
-        let general = worker.function(&format!("runtime.disco.{short}"));
-        let function = general.or_else(|_| worker.function(name))?;
-        worker.define(&format!("runtime.disco.{NAME}.{short}"), function);
-    }
-    Ok(())
 }
 
 /// A contiguous tensor as flat parts, each with its position. The last may be short or empty.

@@ -1,7 +1,6 @@
 //! `R.nn.attention`, whose tensors are (batch, sequence, head, feature).
 
 use super::Inputs;
-use super::inputs::working;
 use meshell_api::{DType, Result};
 use meshell_tensor::{BinaryOp, Operand, Tensor, binary, matmul, nn, where_};
 
@@ -31,7 +30,7 @@ pub(super) fn attention(call: &Inputs) -> Result<Tensor> {
 }
 
 pub(super) fn attention_by(call: &Inputs, steps: &Steps) -> Result<Tensor> {
-    let (dtype, shape) = (working(call.dtype()), call.shape()?);
+    let (dtype, shape) = (call.dtype().widened(), call.shape()?);
     let (&[batch, rows, heads, depth], &[_, columns, key_heads, _]) =
         (call.tensor(0)?.shape(), call.tensor(1)?.shape())
     else {

@@ -1,7 +1,6 @@
 //! Operators that compute each element from the same element of their operands.
 
 use super::Inputs;
-use super::inputs::working;
 use meshell_api::{DType, Result};
 use meshell_tensor::nn::{self, Activation};
 use meshell_tensor::{self as np, BinaryOp, Operand, Scalar, Tensor, UnaryOp, int_range};
@@ -36,7 +35,7 @@ pub(super) fn sign(call: &Inputs) -> Result<Tensor> {
 }
 
 pub(super) fn rsqrt(call: &Inputs) -> Result<Tensor> {
-    let root = np::unary(UnaryOp::Sqrt, &call.tensor(0)?.to_dtype(working(call.dtype()))?)?;
+    let root = np::unary(UnaryOp::Sqrt, &call.tensor(0)?.to_dtype(call.dtype().widened())?)?;
     np::unary_into(UnaryOp::Reciprocal, &root, &root).map(|()| root)
 }
 
@@ -57,7 +56,7 @@ pub(super) fn division(call: &Inputs, op: BinaryOp) -> Result<Tensor> {
         return np::binary(op, a, b);
     }
     // Relax rounds the quotient before its floor is taken, so 1.0 // 0.1 is 10, not Python's 9.
-    let whole = np::binary(BinaryOp::Divide, a.to_dtype(working(a.dtype()))?, &b)?;
+    let whole = np::binary(BinaryOp::Divide, a.to_dtype(a.dtype().widened())?, &b)?;
     np::unary_into(UnaryOp::Floor, &whole, &whole)?;
     if op == BinaryOp::Remainder {
         np::binary_into(BinaryOp::Multiply, &whole, b, &whole)?;

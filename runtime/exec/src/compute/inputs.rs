@@ -175,8 +175,3 @@ pub(crate) fn stand_in(value: &Local) -> Result<Expr> {
         _ => Ok(Expr::null()),
     }
 }
-
-/// The dtype in which sums and products of `dtype` are kept.
-pub(super) fn working(dtype: DType) -> DType {
-    if dtype.is_float() && dtype != DType::Float64 { DType::Float32 } else { dtype }
-}

@@ -2,7 +2,6 @@
 
 use super::Inputs;
 use super::elementwise::truncated_quotient;
-use super::inputs::working;
 use meshell_api::{DType, Result};
 use meshell_tensor::{self as np, BinaryOp, Scalar, Tensor, UnaryOp, nn, resolve_axis};
 
@@ -80,7 +79,7 @@ pub(super) fn cumsum(call: &Inputs) -> Result<Tensor> {
     let x = call.tensor(0)?.to_dtype(dtype)?.reshape(&shape)?;
     let axis = resolve_axis(call.int("axis").unwrap_or(0), shape.len())?;
     let totals = |terms: Tensor| {
-        let terms = if dtype.is_float8() { terms.astype(working(dtype))? } else { terms };
+        let terms = if dtype.is_float8() { terms.astype(dtype.widened())? } else { terms };
         terms.cumsum(Some(axis as isize), Some(terms.dtype()))
     };
     if !call.flag("exclusive") {

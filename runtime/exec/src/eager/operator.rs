@@ -1,7 +1,7 @@
 //! Plans a call of an operator.
 
 use super::recipe::{Attribute, Computation, Form, Reading, Recipe, Slot, Work};
-use super::rules::{self, Outline, is_narrow};
+use super::rules::{self, Outline};
 use super::{Input, Motion, Plan, Source};
 use crate::collectives::settled_form;
 use crate::compute::{Operation, stand_in};
@@ -43,8 +43,9 @@ pub(super) fn plan(operation: &Operation, inputs: &[Input]) -> Result<Plan> {
 
     // A sum is left pending, unless rounding its terms would cost more than sending them wide.
     let reduction = cuts.pending.iter().flatten().next().copied();
-    let widens =
-        reduction.is_some() && is_narrow(outlines[0].0) && !matches!(name, "matmul" | "take");
+    let widens = reduction.is_some()
+        && outlines[0].0.is_narrow_float()
+        && !matches!(name, "matmul" | "take");
     let combines = reduction.filter(|op| widens || *op != ReduceOp::Sum);
     let result = |((dtype, shape), placement): (&Outline, &Placement)| {
         let placement =

@@ -8,10 +8,6 @@ use meshell_ir::sharding::{Factor, PendingSum, Rule};
 /// A result's dtype and shape.
 pub(super) type Outline = (DType, Vec<usize>);
 
-pub(super) fn is_narrow(dtype: DType) -> bool {
-    dtype.is_float() && dtype.size() < 4
-}
-
 pub(super) fn rule(call: &Call, leaves: &[Leaf], results: &[Outline]) -> Rule {
     let mut rule = call.sharding_rule();
     let (name, dtype) = (call.operator().name, results[0].0);
@@ -42,7 +38,7 @@ fn sum_can_wait(name: &str, leaves: &[Leaf], results: &[Outline]) -> bool {
         && match name {
             // Each term would be rounded, or overflow, by itself.
             "add" | "subtract" | "multiply" | "divide" | "matmul" | "sum" | "mean"
-                if is_narrow(dtype) =>
+                if dtype.is_narrow_float() =>
             {
                 false
             }

@@ -14,7 +14,7 @@ mod redistribute;
 mod vdevice;
 
 pub use dead_code::dead_code_elimination;
-pub use legalize::{KernelCall, legalize_ops, legalize_ops_except, operator_kernel};
+pub use legalize::{KernelCall, legalize_ops, operator_kernel};
 pub use local_view::lower_global_view_to_local_view;
 pub use lower::{Signature, WorkerProgram, lower_dist_ir, lower_for_workers};
 pub use propagate::propagate_sharding;

@@ -70,6 +70,18 @@ impl Worker {
         self.back_ends.known.borrow_mut().insert(name.to_owned(), back_end);
     }
 
+    /// Gives each collective the further name `runtime.disco.BACK_END.NAME`, which Disco has too.
+    pub fn name_collectives_after(&self, back_end: &str) -> Result<()> {
+        let (prefix, names) = (format!("runtime.disco.{ENGINE}."), self.function_names());
+        let shorts = names.iter().filter_map(|name| name.strip_prefix(&prefix));
+        for short in shorts.chain(["sync_worker"]) {
+            let general = self.function(&format!("runtime.disco.{short}"));
+            let function = general.or_else(|_| self.function(&format!("{prefix}{short}")))?;
+            self.define(&format!("runtime.disco.{back_end}.{short}"), function);
+        }
+        Ok(())
+    }
+
     /// The name of the back end in use.
     pub fn back_end(&self) -> String {
         self.back_ends.chosen.borrow().clone().unwrap_or_else(|| ENGINE.to_owned())

@@ -1,6 +1,7 @@
 //! The layouts that the shapes of a DRef's parts leave possible.
 
-use crate::debug::held::{Held, unravel};
+use crate::debug::held::Held;
+use crate::numpy::unravel;
 use meshell_api::{AxisPlacement, DTensorType, DType, Mesh, Placement, Region, TensorAxis, text};
 use meshell_tensor::Tensor;
 

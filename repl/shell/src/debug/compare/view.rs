@@ -3,9 +3,10 @@
 use super::Comparison;
 use super::judge::{Fit, Miss};
 use super::layouts::{Layout, Share};
-use crate::debug::held::{Held, unravel};
+use crate::debug::held::Held;
 use crate::debug::report::{BINS, Report, index_text, index_value, sketches, verdict};
 use crate::errors::raise;
+use crate::numpy::unravel;
 use crate::script::MeshObject;
 use crate::views::{elide, fold, ids, number};
 use crate::{Column, Picture, Role, Table, View};

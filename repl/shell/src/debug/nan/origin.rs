@@ -3,8 +3,9 @@
 use super::finding::{Cause, Finding, Row, holders};
 use super::survey::Survey;
 use crate::debug::call::REDUCTIONS;
-use crate::debug::held::{Held, unravel};
+use crate::debug::held::Held;
 use crate::errors::raise;
+use crate::numpy::unravel;
 use meshell_lang::prelude::*;
 use meshell_tensor::Tensor;
 

@@ -1,5 +1,6 @@
 //! Just enough of Rust's lexical rules to find a cell's items. What is malformed is left to rustc.
 
+use crate::rust::lexical::{block_comment, is_raw_string, quoted, raw_string};
 use std::ops::Range;
 
 #[derive(Clone, Copy)]
@@ -38,7 +39,7 @@ pub fn tokens(source: &str) -> Vec<Token<'_>> {
         } else if is_command || rest.starts_with("//") {
             rest.find('\n').unwrap_or(rest.len())
         } else if rest.starts_with("/*") {
-            comment_length(rest)
+            block_comment(rest).unwrap_or(rest.len())
         } else {
             let text = &rest[..token_length(rest, first)];
             found.push(Token { text, start });
@@ -57,45 +58,17 @@ fn token_length(text: &str, first: char) -> usize {
     let unhashed = after.trim_start_matches('#');
     let hashes = &after[..after.len() - unhashed.len()];
     match first {
-        '"' => quoted_length(text, '"'),
+        '"' => quoted(text, b'"').unwrap_or(text.len()),
         '\'' => match 1 + word_length(&text[1..]) {
             lifetime @ 2.. if !text[lifetime..].starts_with('\'') => lifetime,
-            _ => quoted_length(text, '\''),
+            _ => quoted(text, b'\'').unwrap_or(text.len()),
         },
-        _ if matches!(word, "r" | "br" | "cr") && unhashed.starts_with('"') => {
-            let (inside, close) = (word.len() + hashes.len() + 1, format!("\"{hashes}"));
-            text[inside..].find(&close).map_or(text.len(), |at| inside + at + close.len())
-        }
+        _ if is_raw_string(text) => raw_string(text).unwrap_or(text.len()),
         _ if word == "r" && hashes == "#" => 2 + word_length(unhashed),
         _ if !word.is_empty() => word.len(),
         _ if ["::", "->", ".."].iter().any(|pair| text.starts_with(pair)) => 2,
         _ => first.len_utf8(),
     }
-}
-
-fn quoted_length(text: &str, quote: char) -> usize {
-    let mut characters = text.char_indices().skip(1);
-    while let Some((at, character)) = characters.next() {
-        if character == quote {
-            return at + 1;
-        } else if character == '\\' {
-            characters.next();
-        }
-    }
-    text.len()
-}
-
-fn comment_length(text: &str) -> usize {
-    let (mut depth, mut at) = (0, 0);
-    while let Some(pair) = text.as_bytes().get(at..at + 2) {
-        let step = i32::from(pair == b"/*") - i32::from(pair == b"*/");
-        depth += step;
-        at += if step == 0 { 1 } else { 2 };
-        if depth == 0 {
-            return at;
-        }
-    }
-    text.len()
 }
 
 /// The token at `index`, or nothing past the end.

@@ -7,7 +7,7 @@ use meshell_api::DType;
 
 /// The type in which values are computed.
 pub fn computed(dtype: DType) -> &'static str {
-    if is_narrow_float(dtype) { "f32" } else { stored(dtype) }
+    if dtype.is_narrow_float() { "f32" } else { stored(dtype) }
 }
 
 /// The type of a buffer's elements.
@@ -31,22 +31,18 @@ pub fn wrapping(dtype: DType) -> &'static str {
     if dtype.size() == 8 { "u64" } else { "u32" }
 }
 
-fn is_narrow_float(dtype: DType) -> bool {
-    dtype.is_float() && dtype.size() < 4
-}
-
 /// The value of an element.
 pub fn unpack(dtype: DType, element: &str) -> String {
     match dtype {
         DType::Bool => format!("{element} != 0"),
-        _ if is_narrow_float(dtype) => format!("unpack_{dtype}({element})"),
+        _ if dtype.is_narrow_float() => format!("unpack_{dtype}({element})"),
         _ => element.to_owned(),
     }
 }
 
 /// The element for a value.
 pub fn pack(dtype: DType, value: &str) -> String {
-    if is_narrow_float(dtype) { format!("pack_{dtype}({value})") } else { value.to_owned() }
+    if dtype.is_narrow_float() { format!("pack_{dtype}({value})") } else { value.to_owned() }
 }
 
 /// The result of an operation as a value of `dtype`.
@@ -62,7 +58,7 @@ pub fn cast(from: DType, to: DType, value: &str) -> String {
     let exact = format!("({}){value}", computed(from));
     match to {
         DType::Bool => format!("{value} != 0"),
-        _ if is_narrow_float(to) && computed(from) != "f32" => {
+        _ if to.is_narrow_float() && computed(from) != "f32" => {
             rounded(to, &format!("round_to_odd({exact})"))
         }
         _ if to.is_float() || !from.is_float() => rounded(to, &exact),

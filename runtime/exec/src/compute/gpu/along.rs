@@ -2,7 +2,6 @@
 
 use super::kernels::{self, Operand};
 use super::{Gpu, Inputs, apply, attributes};
-use crate::compute::inputs::working;
 use meshell_api::{DType, Result};
 use meshell_ir::relax::Argument;
 use meshell_tensor::{Tensor, resolve_axes};
@@ -90,7 +89,7 @@ pub fn normalize(call: &Inputs, gpu: &Gpu) -> Result<Tensor> {
 
 pub fn cumsum(call: &Inputs, gpu: &Gpu) -> Result<Tensor> {
     let (dtype, shape) = (call.dtype(), call.shape()?);
-    let x = call.tensor(0)?.to_dtype(dtype)?.to_dtype(working(dtype))?.reshape(&shape)?;
+    let x = call.tensor(0)?.to_dtype(dtype)?.to_dtype(dtype.widened())?.reshape(&shape)?;
     let axis = resolve_axes(&[call.int("axis").unwrap_or(0)], shape.len())?[0];
     let lines = [shape[..axis].iter().product(), shape[axis], shape[axis + 1..].iter().product()];
     scan(gpu, &x, lines, call.flag("exclusive"))?.reshape(&shape)

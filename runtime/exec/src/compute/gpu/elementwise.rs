@@ -3,7 +3,6 @@
 use super::kernels::{self, ONE, Operand};
 use super::{Gpu, Inputs, attributes};
 use crate::compute::elementwise::limits;
-use crate::compute::inputs::working;
 use meshell_api::Result;
 use meshell_tensor::Tensor;
 
@@ -14,7 +13,7 @@ pub fn map(call: &Inputs, gpu: &Gpu) -> Result<Tensor> {
     let tensors = (0..call.values.len()).map(|place| match call.tensor(place)? {
         // These round more than once.
         tensor if matches!(name, "floor_divide" | "floor_mod") => {
-            tensor.to_dtype(working(tensor.dtype()))
+            tensor.to_dtype(tensor.dtype().widened())
         }
         tensor => Ok(tensor.clone()),
     });

@@ -3,7 +3,6 @@
 //! Its stages are not TVM's, whose mask lets a hidden zero stand for a row's greatest score.
 
 use super::scalar::math;
-use super::stage::at_least_float32;
 use super::{Kernel, Lowered, at, index, space};
 use crate::relax::{Argument, Call};
 use crate::tir::Expr;
@@ -13,7 +12,7 @@ use meshell_api::Result;
 pub(crate) fn attention(call: &Call, mut kernel: Kernel) -> Result<Lowered> {
     let [query, key, value] = kernel.inputs(call)?;
     let (shape, dtype) = kernel.result()?;
-    let wide = at_least_float32(dtype);
+    let wide = dtype.widened();
     let [rows, heads, depth] = [1, 2, 3].map(|axis| query.shape()[axis].clone());
     let [columns, key_heads] = [1, 2].map(|axis| key.shape()[axis].clone());
     let scale = match call.get("scale") {

@@ -21,7 +21,7 @@ mod tests;
 
 pub use kernel::KernelCall;
 pub(crate) use kernel::{Kernel, Lowered, constant};
-pub use pass::{legalize_ops, legalize_ops_except};
+pub use pass::legalize_ops;
 pub(crate) use stage::{Space, at, index, space};
 
 use crate::relax::{Call, Expr, ExprKind};

@@ -2,7 +2,6 @@
 
 use super::reduction::Reduced;
 use super::scalar::{combine, math};
-use super::stage::at_least_float32;
 use super::{Kernel, Lowered, at, space};
 use crate::relax::{Argument, Call};
 use crate::tir::Op::{Add, Div, Lt, Max, Mul, Sub};
@@ -134,7 +133,7 @@ fn inverse_root(call: &Call, squares: Expr, reduced: &Reduced, dtype: DType) -> 
 
 pub(crate) fn layer_norm(call: &Call, mut kernel: Kernel) -> Result<Lowered> {
     let [x, gamma, beta] = kernel.inputs(call)?;
-    let (reduced, wide) = (Reduced::of(call, &x)?, at_least_float32(x.dtype()));
+    let (reduced, wide) = (Reduced::of(call, &x)?, x.dtype().widened());
     let (spaces, name) = (reduced.spaces(), |suffix| format!("{}_{suffix}", x.name()));
     let sum = kernel.reduce(&name("sum"), Add, spaces.each_ref(), |row, k| {
         at(&x, &reduced.merged(row, k))?.cast(wide)
@@ -164,7 +163,7 @@ pub(crate) fn layer_norm(call: &Call, mut kernel: Kernel) -> Result<Lowered> {
 pub(crate) fn rms_norm(call: &Call, mut kernel: Kernel) -> Result<Lowered> {
     let [x, weight] = kernel.inputs(call)?;
     let (reduced, dtype) = (Reduced::of(call, &x)?, x.dtype());
-    let wide = if kernel.standalone { at_least_float32(dtype) } else { DType::Float32 };
+    let wide = if kernel.standalone { dtype.widened() } else { DType::Float32 };
     let (x, weight) = (kernel.cast(&x, wide)?, kernel.cast(&weight, wide)?);
     let squared = kernel.arithmetic(Mul, &x, &x)?;
     let squares = kernel.fold(Add, &squared, &reduced)?;

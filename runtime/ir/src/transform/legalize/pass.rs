@@ -9,13 +9,8 @@ use meshell_api::Result;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-/// `LegalizeOps`. An operator is left alone where a shape or a dtype is unknown.
-pub fn legalize_ops(module: &Module) -> Result<Module> {
-    legalize_ops_except(module, &[])
-}
-
-/// [`legalize_ops`], but leaving the calls of the `skipped` operators as they are.
-pub fn legalize_ops_except(module: &Module, skipped: &[&'static Operator]) -> Result<Module> {
+/// `LegalizeOps`. A call is left alone if its operator is `skipped`, or a shape or dtype is unknown.
+pub fn legalize_ops(module: &Module, skipped: &[&'static Operator]) -> Result<Module> {
     let mut pass = Pass {
         skipped: skipped.to_vec(),
         added: Additions::to(module),

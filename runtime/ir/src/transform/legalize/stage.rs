@@ -146,7 +146,7 @@ impl Kernel {
 
     /// `value` in the type that is accumulated in. TVM keeps to the narrow floats.
     pub(super) fn widened(&self, value: Expr) -> Result<Expr> {
-        let dtype = if self.standalone { at_least_float32(value.dtype()) } else { value.dtype() };
+        let dtype = if self.standalone { value.dtype().widened() } else { value.dtype() };
         value.cast(dtype)
     }
 
@@ -161,9 +161,4 @@ impl Kernel {
             _ => Expr::int((op == Op::Mul).into(), dtype),
         }
     }
-}
-
-/// `float32` for a narrower float.
-pub(super) fn at_least_float32(dtype: DType) -> DType {
-    if dtype.is_float() && dtype.size() < 4 { DType::Float32 } else { dtype }
 }
