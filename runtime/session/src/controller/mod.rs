@@ -1,5 +1,6 @@
 //! The controller: it numbers commands, posts them, and waits. It owns no device.
 
+mod causes;
 mod crew;
 mod devices;
 mod driver;
