@@ -56,7 +56,10 @@ impl BackEnds {
             _ => format!("there are {}", names.join(", ")),
         };
         match name {
-            "nccl" | "rccl" | "mpi" => Error::runtime(format!(
+            "nccl" | "mpi" => Error::runtime(format!(
+                "the workers' setup did not register the {name} back end; {choices}"
+            )),
+            "rccl" => Error::runtime(format!(
                 "the {name} back end is not in this version of meshell; {choices}"
             )),
             _ => Error::value(format!("unknown back end {name:?}; {choices}")),
