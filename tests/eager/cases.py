@@ -258,6 +258,17 @@ def everyday(text):
     return expression(text.replace("2in", "2 in "), [array(shape(2, 2), pick(NUMBERS))])
 
 
+@case(
+    "np.sort(a) np.sort(a,0) np.argsort(a,None) (-a).argsort(0) a.cumprod(1) np.ptp(a,0)",
+    "np.log2(a) np.log1p(a) np.trunc(a/2) np.signbit(a) np.arctan2(a,a[0]) np.fmax(a,1)",
+    "np.pad(a,1) np.pad(a,(0,2),constant_values=(1,2)) np.pad(a,(3,1),'reflect') np.diff(a,2,0)",
+    "np.roll(a,3) np.roll(a,(1,-1),(0,1)) np.take_along_axis(a,a.argsort(1),1)",
+    "np.count_nonzero(a,0) np.nan_to_num(a) np.divmod(a,2)",
+)
+def beyond_relax(text):
+    return expression(text, [with_specials(array(shape(2, 2), pick(NUMBERS)))])
+
+
 @case("einsum einsum einsum")
 def einsum(name):
     sizes, dtype = {letter: pick([1, 2, 2, 3, 4]) for letter in "ijkl"}, pick(ANY)
@@ -272,7 +283,7 @@ def einsum(name):
 @case("transposed=")
 def through_a_view(name):
     def assign(a):
-        flipped = a.T
+        flipped = a.copy().T
         flipped[0] = 7
         return flipped, flipped + 1
 

@@ -1,11 +1,13 @@
 //! Python's operators and NumPy's ufuncs on DTensors, with NumPy's dtypes and results.
 
+use super::step::apply_routine;
 use super::terms::{
     apart, as_array, call, cast, common_dtype, dtype_of, shape_of, tensor_arg, term, term_arg,
 };
 use crate::errors::raise;
-use crate::numpy::{binary_ufunc, comparison_ufunc, unary_ufunc};
+use crate::numpy::{binary_ufunc, comparison_ufunc, largest_float, unary_ufunc};
 use meshell_api::DType;
+use meshell_exec::eager::Routine;
 use meshell_lang::prelude::*;
 use meshell_tensor::{
     BinaryOp as Binary, Scalar, UnaryOp as Unary, binary_dtype, broadcast_shapes, unary_dtype,
@@ -68,7 +70,7 @@ pub(super) fn unary(interp: &Interp, op: Unary, x: &Value) -> Result<Value> {
         Invert if own.is_float() => Err(undefined(op.name(), own)),
         Positive => apart(interp, x.clone(), x),
         Absolute if !is_signed => apart(interp, x.clone(), x),
-        Floor | Ceil if !own.is_float() => apart(interp, x.clone(), x),
+        Floor | Ceil | Trunc if !own.is_float() => apart(interp, x.clone(), x),
         Absolute | Fabs => run("abs"),
         Invert if own == DType::Bool => run("logical_not"),
         Invert => run("bitwise_not"),
@@ -82,8 +84,11 @@ pub(super) fn unary(interp: &Interp, op: Unary, x: &Value) -> Result<Value> {
         }
         Reciprocal if own.is_float() => call(interp, "divide", &[1.0.into(), x.clone()]),
         Negative | Sign | Square | Floor | Ceil | Sqrt | Exp | Log | Sin | Cos | Tan | Tanh
-        | LogicalNot => run(op.name()),
-        _ => Err(super::functions::refusal(op.name())),
+        | Erf | LogicalNot => run(op.name()),
+        _ => {
+            let dtype = if op == Signbit { unary_dtype(Exp, own) } else { dtype };
+            apply_routine(interp, &Routine::Unary(op.name().into()), &[cast(interp, x, dtype)?])
+        }
     }
 }
 
@@ -94,6 +99,9 @@ pub(super) fn binary(interp: &Interp, op: Binary, operands: [Value; 2]) -> Resul
     let dtype = match op {
         Equal | NotEqual | Less | LessEqual | Greater | GreaterEqual => match common {
             DType::Bool => DType::UInt8,
+            DType::Float64 if !operands.iter().any(|it| dtype_of(it).is_float()) => {
+                return compare_across_signs(interp, op, &operands);
+            }
             DType::UInt64 if operands.iter().any(is_beyond) => DType::Float64,
             _ if operands.iter().any(is_beyond) => DType::Int64,
             _ => common,
@@ -101,9 +109,8 @@ pub(super) fn binary(interp: &Interp, op: Binary, operands: [Value; 2]) -> Resul
         _ => binary_dtype(op, common),
     };
     let name = match op {
-        Fmax | Fmin | Arctan2 | Hypot | Copysign | LogAddExp => {
-            return Err(super::functions::refusal(op.name()));
-        }
+        Fmax if !dtype.is_float() => return binary(interp, Maximum, operands),
+        Fmin if !dtype.is_float() => return binary(interp, Minimum, operands),
         Subtract if dtype == DType::Bool => return Err(undefined(op.name(), dtype)),
         BitwiseAnd | BitwiseOr | BitwiseXor | LeftShift | RightShift if dtype.is_float() => {
             return Err(undefined(op.name(), dtype));
@@ -128,8 +135,24 @@ pub(super) fn binary(interp: &Interp, op: Binary, operands: [Value; 2]) -> Resul
         FloorDivide | Remainder | Fmod if !dtype.is_float() => {
             divide_ints(interp, name, operands, dtype)
         }
+        Fmax | Fmin | Arctan2 | Hypot | Copysign | LogAddExp => {
+            apply_routine(interp, &Routine::Binary(name.into()), &operands)
+        }
         _ => call(interp, name, &operands),
     }
+}
+
+/// A uint64 beside a signed integer, which float64 would round.
+fn compare_across_signs(interp: &Interp, op: Binary, [a, b]: &[Value; 2]) -> Result<Value> {
+    let is_first = dtype_of(a).is_signed_int();
+    let is_negative = call(interp, "less", &[if is_first { a } else { b }.clone(), Value::Int(0)])?;
+    let holds_if_negative = match op {
+        Binary::Less | Binary::LessEqual => is_first,
+        Binary::Greater | Binary::GreaterEqual => !is_first,
+        _ => op == Binary::NotEqual,
+    };
+    let unsigned = [cast(interp, a, DType::UInt64)?, cast(interp, b, DType::UInt64)?];
+    call(interp, "where", &[is_negative, holds_if_negative.into(), binary(interp, op, unsigned)?])
 }
 
 /// As in NumPy, dividing by zero gives zero.
@@ -200,6 +223,25 @@ pub(super) fn select(interp: &Interp, [condition, a, b]: [Value; 3]) -> Result<V
     let is_number = |value: &Value| !matches!(value, Value::Object(_));
     let a = if is_number(&b) { as_array(interp, &a, dtype)? } else { cast(interp, &a, dtype)? };
     call(interp, "where", &[cast(interp, &condition, DType::Bool)?, a, cast(interp, &b, dtype)?])
+}
+
+pub(super) fn nan_to_num(interp: &Interp, args: Args) -> Result<Value> {
+    let [x, nan, above, below] = args.bind(["x", "*nan?", "*posinf?", "*neginf?"])?;
+    let x = tensor_arg(interp, x)?;
+    let dtype = dtype_of(&x);
+    if !dtype.is_float() {
+        return apart(interp, x.clone(), &x);
+    }
+    let most = largest_float(dtype);
+    let equals = |bound: f64| call(interp, "equal", &[x.clone(), bound.into()]);
+    let replacements: [(Value, f64); 3] = [
+        (unary(interp, Unary::IsNan, &x)?, nan.or(0.0)?),
+        (equals(f64::INFINITY)?, above.or(most)?),
+        (equals(f64::NEG_INFINITY)?, below.or(-most)?),
+    ];
+    let replace =
+        |kept, (mask, value): (Value, f64)| call(interp, "where", &[mask, value.into(), kept]);
+    replacements.into_iter().try_fold(x, replace)
 }
 
 pub(super) fn clip(interp: &Interp, args: Args) -> Result<Value> {

@@ -1,5 +1,6 @@
 //! NumPy's functions that reshape, join and split, on DTensors. All but the transposes copy.
 
+use super::notes;
 use super::terms::{
     along, apart, as_array, axes_of, call, call_with, common_dtype, integers, permuted, reshaped,
     shape_of, shape_value, tensor_arg, term_arg,
@@ -12,7 +13,7 @@ use meshell_lang::prelude::*;
 use meshell_tensor::{resolve_axes, resolve_axis};
 
 fn with_shape(interp: &Interp, x: &Value, shape: &[usize]) -> Result<Value> {
-    apart(interp, reshaped(interp, x, shape)?, x)
+    apart(interp, reshaped(interp, x, shape)?, x).inspect(|copy| notes::mark_rearranged(copy, x))
 }
 
 fn axis_attribute(axis: usize) -> (&'static str, Argument) {
@@ -43,6 +44,11 @@ pub(super) fn reshape(interp: &Interp, args: Args) -> Result<Value> {
 pub(super) fn ravel(interp: &Interp, args: Args) -> Result<Value> {
     let x = tensor_arg(interp, args.bind(["a"])?[0])?;
     with_shape(interp, &x, &[shape_of(&x).iter().product()])
+}
+
+pub(super) fn flatten(interp: &Interp, args: Args) -> Result<Value> {
+    let x = tensor_arg(interp, args.bind(["a"])?[0])?;
+    apart(interp, along(interp, &x, None)?.0, &x)
 }
 
 pub(super) fn squeeze(interp: &Interp, args: Args) -> Result<Value> {

@@ -103,6 +103,12 @@ pub(super) fn set(interp: &Interp, x: &Value, subscript: &Value, value: &Value) 
              write x[i, j] = v for x[i][j] = v, or work on a .copy()",
         ));
     }
+    if notes::is_rearranged(x) {
+        return Err(value_error(
+            "this DTensor is a rearranged copy of another, which writing it would not change; \
+             write the other, or work on a .copy()",
+        ));
+    }
     let unfit = || type_error(format!("a DTensor holds numbers, not {}", value.type_name()));
     let value = as_array(interp, &term(interp, value)?.ok_or_else(unfit)?, dtype_of(x))?;
     let is_mask = dtype_of(subscript) == DType::Bool && shape_of(subscript) == shape_of(x);

@@ -4,9 +4,10 @@
 use super::arithmetic::{self, clip, dot, round};
 use super::arranging::*;
 use super::handle::has_dtensor;
-use super::reductions::{cumsum, extreme, position, spread, total};
+use super::reductions::{count_nonzero, cumprod, cumsum, extreme, position, ptp, spread, total};
 use super::terms::{apart, shape_of, tensor_arg, term_arg};
-use super::{index, object, products};
+use super::{index, object, ordering, products, shifting};
+use meshell_exec::eager::Routine;
 use meshell_lang::prelude::*;
 
 /// These are asked for the whole tensor, to keep it, judge it or write it out.
@@ -30,7 +31,7 @@ macro_rules! shared {
         const SHARED: &[Native] = &[$(Native::new($name, $body)),*];
         pub(super) const METHODS: &[Method] = &[
             $(Method::new($name, |interp, this, args| as_method(interp, this, args, $body)),)*
-            Method::new("flatten", |interp, this, args| as_method(interp, this, args, ravel)),
+            Method::new("flatten", |interp, this, args| as_method(interp, this, args, flatten)),
             Method::new("reshape", |interp, this, args| spreading(interp, this, args, reshape)),
             Method::new("transpose", |interp, this, args| spreading(interp, this, args, transpose)),
         ];
@@ -42,12 +43,14 @@ shared! {
     "any" => |interp, args| extreme(interp, "max", true, args),
     "argmax" => |interp, args| position(interp, "argmax", args),
     "argmin" => |interp, args| position(interp, "argmin", args),
+    "argsort" => |interp, args| ordering::sort(interp, Routine::Argsort, args),
     "astype" => astype,
     "clip" => clip,
     "copy" => |interp, args| {
         let x = tensor_arg(interp, args.bind(["a"])?[0])?;
         apart(interp, x.clone(), &x)
     },
+    "cumprod" => cumprod,
     "cumsum" => cumsum,
     "dot" => dot,
     "max" => |interp, args| extreme(interp, "max", false, args),
@@ -73,7 +76,15 @@ const FUNCTIONS: &[Native] = &[
     Native::new("broadcast_to", broadcast_to),
     Native::new("concat", |interp, args| join(interp, "concat", args)),
     Native::new("concatenate", |interp, args| join(interp, "concat", args)),
+    Native::new("count_nonzero", count_nonzero),
+    Native::new("diff", shifting::diff),
+    Native::new("divmod", |interp, args| {
+        let [a, b] = args.bind(["/x1", "/x2"])?;
+        let result = arithmetic::operator(interp, BinaryOp::DivMod, a.value(), b.value())?;
+        result.ok_or_else(|| type_error("divmod() takes DTensors, arrays and numbers"))
+    }),
     Native::new("einsum", products::einsum),
+    Native::new("empty_like", |interp, args| filled(interp, "zeros_like", args)),
     Native::new("expand_dims", expand_dims),
     Native::new("flip", flip),
     Native::new("full_like", full_like),
@@ -83,18 +94,24 @@ const FUNCTIONS: &[Native] = &[
         arithmetic::matmul(interp, [term_arg(interp, a)?, term_arg(interp, b)?])
     }),
     Native::new("moveaxis", moveaxis),
+    Native::new("nan_to_num", arithmetic::nan_to_num),
     Native::new("ndim", |interp, args| {
         Ok(shape_of(&term_arg(interp, args.bind(["a"])?[0])?).len().into())
     }),
     Native::new("norm", products::norm),
     Native::new("ones_like", |interp, args| filled(interp, "ones_like", args)),
     Native::new("outer", products::outer),
+    Native::new("pad", shifting::pad),
     Native::new("permute_dims", transpose),
+    Native::new("ptp", ptp),
     Native::new("reshape", reshape),
+    Native::new("roll", shifting::roll),
     Native::new("shape", |interp, args| object::shape(interp, args.bind(["a"])?[0].value())),
     Native::new("size", |interp, args| object::size(interp, args.bind(["a"])?[0].value())),
+    Native::new("sort", |interp, args| ordering::sort(interp, Routine::Sort, args)),
     Native::new("split", |interp, args| split(interp, true, args)),
     Native::new("stack", |interp, args| join(interp, "stack", args)),
+    Native::new("take_along_axis", ordering::take_along_axis),
     Native::new("tile", tile),
     Native::new("transpose", transpose),
     Native::new("tril", |interp, args| triangle(interp, "tril", args)),
@@ -123,7 +140,7 @@ fn spreading(interp: &Interp, this: &Value, args: Args, body: Body) -> Result<Va
     }
 }
 
-pub(super) fn refusal(name: &str) -> Exception {
+fn refusal(name: &str) -> Exception {
     unsupported(format!(
         "np.{name} on a DTensor; `%help DTensor` lists what runs on one, \
          and .numpy() gathers the whole tensor"

@@ -48,7 +48,13 @@ pub(super) fn everything(extent: usize) -> Result<Pick> {
     Pick::new(Slice::default(), extent).map_err(raise)
 }
 
-fn take_at(interp: &Interp, x: Value, positions: Value, axis: usize, mode: &str) -> Result<Value> {
+pub(super) fn take_at(
+    interp: &Interp,
+    x: Value,
+    positions: Value,
+    axis: usize,
+    mode: &str,
+) -> Result<Value> {
     let attributes = [("axis", Argument::Int(axis as i64)), ("mode", Argument::Str(mode.into()))];
     call_with(interp, "take", attributes, &[x, positions])
 }

@@ -8,6 +8,7 @@ use super::handle::Handle;
 use meshell_lang::prelude::*;
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::rc::Weak;
 
 #[derive(Default)]
 struct Note {
@@ -17,6 +18,10 @@ struct Note {
     sum: Option<Value>,
     /// It is a copy of what would be a view of an array.
     is_slice: bool,
+    /// Ends with the tensor, so that its reshaped copies can tell.
+    life: Option<Rc<()>>,
+    /// The life of the tensor that it is a reshaped copy of, where NumPy would give a view.
+    original: Weak<()>,
 }
 
 thread_local! {
@@ -82,6 +87,24 @@ pub(super) fn mark_slice(result: &Value) {
     if let Some(handle) = Handle::of(result) {
         add(handle, |note| note.is_slice = true);
     }
+}
+
+/// `result` is a copy of all of `original`, where NumPy would give a view.
+pub(super) fn mark_rearranged(result: &Value, original: &Value) {
+    let Some((result, original)) = Handle::of(result).zip(Handle::of(original)) else { return };
+    let mut life = Weak::new();
+    add(original, |note| {
+        life = match note.original.strong_count() {
+            0 => Rc::downgrade(note.life.get_or_insert_default()),
+            _ => note.original.clone(),
+        };
+    });
+    add(result, |note| note.original = life);
+}
+
+/// Whether it is such a copy of a tensor that is still in use.
+pub(super) fn is_rearranged(tensor: &Value) -> bool {
+    with_note(tensor, |note| note.original.strong_count() > 0) == Some(true)
 }
 
 pub(super) fn is_slice(tensor: &Value) -> bool {

@@ -1,13 +1,17 @@
 //! NumPy's reductions on DTensors.
 
+use super::arithmetic::binary;
+use super::step::apply_routine;
 use super::terms::{
     along, axes_argument, axes_of, call, call_with, cast, dtype_of, pieces, reshaped, shape_of,
     tensor_arg,
 };
 use crate::numpy::to_dtype;
 use meshell_api::DType;
+use meshell_exec::eager::Routine;
 use meshell_ir::relax::Argument;
 use meshell_lang::prelude::*;
+use meshell_tensor::BinaryOp as Binary;
 
 fn reduce(interp: &Interp, name: &str, x: Value, axes: &[usize], keepdims: bool) -> Result<Value> {
     let attributes = [("axis", axes_argument(axes)), ("keepdims", Argument::Bool(keepdims))];
@@ -92,4 +96,24 @@ pub(super) fn cumsum(interp: &Interp, args: Args) -> Result<Value> {
     let dtype = Argument::DType(total_dtype(interp, "cumsum", &x, dtype)?);
     let (x, axis) = along(interp, &x, axis.opt()?)?;
     call_with(interp, "cumsum", [("axis", Argument::Int(axis as i64)), ("dtype", dtype)], &[x])
+}
+
+pub(super) fn cumprod(interp: &Interp, args: Args) -> Result<Value> {
+    let [x, axis, dtype] = args.bind(["a", "axis?", "dtype?"])?;
+    let x = tensor_arg(interp, x)?;
+    let x = cast(interp, &x, total_dtype(interp, "cumprod", &x, dtype)?)?;
+    let (x, axis) = along(interp, &x, axis.opt()?)?;
+    apply_routine(interp, &Routine::Cumprod(axis), &[x])
+}
+
+pub(super) fn count_nonzero(interp: &Interp, args: Args) -> Result<Value> {
+    let [x, axis, keepdims] = args.bind(["a", "axis?", "*keepdims?"])?;
+    let truths = cast(interp, &tensor_arg(interp, x)?, DType::Bool)?;
+    let axes = axes_of(&truths, axis)?;
+    reduce(interp, "sum", cast(interp, &truths, DType::Int64)?, &axes, keepdims.or(false)?)
+}
+
+pub(super) fn ptp(interp: &Interp, args: Args) -> Result<Value> {
+    let [most, least] = ["max", "min"].map(|name| extreme(interp, name, false, args));
+    binary(interp, Binary::Subtract, [most?, least?])
 }

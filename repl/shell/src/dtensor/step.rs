@@ -8,7 +8,7 @@ use crate::numpy::as_tensor;
 use meshell_api::{DTensor, DTensorType, Placement, Value as Remote};
 use meshell_exec::Layout;
 use meshell_exec::compute::Operation;
-use meshell_exec::eager::{Input, Motion, Pick, Plan};
+use meshell_exec::eager::{Input, Motion, Pick, Plan, Routine};
 use meshell_lang::prelude::*;
 use std::cell::RefCell;
 
@@ -82,6 +82,19 @@ pub fn apply(interp: &Interp, operation: &Operation, operands: &[Value]) -> Resu
     let plan = Plan::of(operation, &inputs).map_err(raise)?;
     let mut outputs = carry_out(interp, operation.operator().name, &plan, operands)?;
     Ok(if plan.gives_tuple { Value::tuple(outputs) } else { outputs.swap_remove(0) })
+}
+
+/// [`apply`], for a function that Relax has no operator for.
+pub(super) fn apply_routine(
+    interp: &Interp,
+    routine: &Routine,
+    operands: &[Value],
+) -> Result<Value> {
+    let summed = notes::with_sums(operands);
+    let operands = summed.as_deref().unwrap_or(operands);
+    let inputs: Vec<Input> = operands.iter().map(input).collect();
+    let plan = Plan::of_routine(routine, &inputs).map_err(raise)?;
+    Ok(carry_out(interp, routine.name(), &plan, operands)?.swap_remove(0))
 }
 
 /// A view of the DTensor `x` whose axes are in `order`.

@@ -12,7 +12,8 @@ use meshell_exec::compute::Operation;
 use meshell_ir::relax::Argument;
 use meshell_lang::prelude::*;
 use meshell_session::Local;
-use meshell_tensor::promote_types;
+use meshell_tensor::{Scalar, Tensor, promote_types};
+use std::ops::Range;
 
 /// `R.name(*operands)`.
 pub(super) fn call(interp: &Interp, name: &str, operands: &[Value]) -> Result<Value> {
@@ -137,6 +138,7 @@ pub(super) fn permuted(interp: &Interp, x: &Value, order: &[usize]) -> Result<Va
         return step::transpose(interp, x, order);
     }
     call_with(interp, "permute_dims", [("axes", axes_argument(order))], std::slice::from_ref(x))
+        .inspect(|copy| notes::mark_rearranged(copy, x))
 }
 
 /// `result`, or a copy if it is `x` itself, so that writing one never changes the other.
@@ -180,4 +182,10 @@ pub(super) fn along(interp: &Interp, x: &Value, axis: Option<isize>) -> Result<(
         }
         None => Ok((reshaped(interp, x, &[shape.iter().product()])?, 0)),
     }
+}
+
+/// The integers of `range`, on the host.
+pub(super) fn positions(range: Range<usize>) -> Result<Tensor> {
+    let [start, stop, step] = [range.start, range.end, 1].map(|it| Scalar::from(it as i64));
+    Tensor::arange(start, stop, step, Some(DType::Int64)).map_err(raise)
 }

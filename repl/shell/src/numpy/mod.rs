@@ -45,6 +45,7 @@ pub use printing::print_options;
 pub use random::{generator, generator_state};
 pub use selection::unravel;
 pub use tensor::TENSOR;
+pub use type_info::largest_float;
 pub use warnings::report as report_warnings;
 
 /// The release of NumPy whose behaviour this follows.

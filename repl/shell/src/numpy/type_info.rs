@@ -118,7 +118,7 @@ fn float_bits(dtype: DType) -> (i32, i32) {
     (exponent, 8 * dtype.size() as i32 - 1 - exponent)
 }
 
-pub(super) fn largest_float(dtype: DType) -> f64 {
+pub fn largest_float(dtype: DType) -> f64 {
     let (exponent, mantissa) = float_bits(dtype);
     match dtype {
         // It has no infinity, and uses most of the last exponent for numbers.

@@ -1,5 +1,6 @@
 //! A worker's part in a plan.
 
+use super::Routine;
 use super::assign::Writing;
 use super::lookup::Lookup;
 use super::recipe::{self, Attribute, Computation, Reading, Recipe, Slot, Work, malformed};
@@ -134,7 +135,10 @@ impl Kernel {
         let read = |place: usize| self.sources[place].read(&given[place]);
         match &self.task {
             Task::Compute(computing) => {
-                worker.name_in_trace(|| computing.recipe.operator.clone());
+                let Computation { operator, routine, .. } = &computing.recipe;
+                worker.name_in_trace(|| {
+                    routine.as_ref().map_or(operator.as_str(), Routine::name).to_owned()
+                });
                 computing.run(worker, (0..given.len()).map(read))
             }
             Task::Assign(writing) => writing.write(&read(0)?, &read(1)?).map(|()| Local::None),
@@ -210,6 +214,9 @@ impl Computing {
             (&self.lookup, &operands[..])
         {
             return lookup.term(table, indices, &self.results[0].1);
+        }
+        if let Some(routine) = &self.recipe.routine {
+            return moved_to(device, &Local::Tensor(routine.run(&operands)?));
         }
         if self.prepared.get().is_none() {
             let _ = self.prepared.set(self.operation.prepare(&operands)?);

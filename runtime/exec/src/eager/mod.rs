@@ -12,12 +12,14 @@ mod lookup;
 mod motion;
 mod operator;
 mod recipe;
+mod routine;
 mod rules;
 
 pub use assign::Pick;
 pub use input::Input;
 pub(crate) use kernel::register;
 pub use motion::Motion;
+pub use routine::Routine;
 
 use crate::compute::Operation;
 use meshell_api::{DTensor, DTensorType, DType, Mesh, Result, Session, Value};
@@ -70,7 +72,20 @@ impl Plan {
     /// The plan of `operation` on `inputs`, which are ordered as for [`Operation::call`] and
     /// include a DTensor.
     pub fn of(operation: &Operation, inputs: &[Input]) -> Result<Rc<Self>> {
-        kept(|key| input::write_key(operation, inputs, key), || operator::plan(operation, inputs))
+        kept(
+            |key| input::write_key(operation, inputs, key),
+            || operator::plan(operation, inputs, None),
+        )
+    }
+
+    /// The plan of `routine` on `inputs`, which include a DTensor.
+    pub fn of_routine(routine: &Routine, inputs: &[Input]) -> Result<Rc<Self>> {
+        let model = routine.model()?;
+        let write = |key: &mut input::Key| {
+            ("np", routine).hash(key);
+            input::write_key(&model, inputs, key);
+        };
+        kept(write, || operator::plan(&model, inputs, Some(routine)))
     }
 
     /// The plan that writes `value` into the elements `picks` of `target`. The value has the

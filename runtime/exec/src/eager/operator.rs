@@ -2,13 +2,13 @@
 
 use super::recipe::{Attribute, Computation, Form, Reading, Recipe, Slot, Work};
 use super::rules::{self, Outline};
-use super::{Input, Motion, Plan, Source};
+use super::{Input, Motion, Plan, Routine, Source};
 use crate::collectives::settled_form;
 use crate::compute::{Operation, stand_in};
 use meshell_api::AxisPlacement::{Partial, Shard};
 use meshell_api::{DTensorType, DType, Error, Mesh, Placement, ReduceOp, Result, TensorAxis};
 use meshell_ir::relax::{Argument, Call, Expr, ExprKind, Kind, Var};
-use meshell_ir::sharding::{self, Rule};
+use meshell_ir::sharding::{self, PendingSum, Rule};
 use meshell_ir::{PrimExpr, Shape, TensorType, Type};
 use meshell_session::Local;
 use meshell_tensor::{Scalar, Tensor};
@@ -28,9 +28,15 @@ struct Way {
     motions: Vec<Motion>,
 }
 
-pub(super) fn plan(operation: &Operation, inputs: &[Input]) -> Result<Plan> {
+/// With a `routine`, the workers run that in the place of `operation`.
+pub(super) fn plan(
+    operation: &Operation,
+    inputs: &[Input],
+    routine: Option<&Routine>,
+) -> Result<Plan> {
     let name = operation.operator().name;
-    let missing = || Error::wrong_type(format!("R.{name} was given no DTensor"));
+    let title = routine.map_or_else(|| format!("R.{name}"), |it| format!("np.{}", it.name()));
+    let missing = || Error::wrong_type(format!("{title} was given no DTensor"));
     let mesh = inputs.iter().find_map(mesh_of).ok_or_else(missing)?;
     let mut reader = Reader { operation, mesh, leaves: Vec::new() };
     let (typed, operands) = reader.read(inputs)?;
@@ -38,7 +44,10 @@ pub(super) fn plan(operation: &Operation, inputs: &[Input]) -> Result<Plan> {
         unreachable!("it was made as a call")
     };
     let outlines = outlines(call, typed.ty(), inputs)?;
-    let rule = rules::rule(call, &leaves, &outlines);
+    let mut rule = rules::rule(call, &leaves, &outlines);
+    if routine.is_some() {
+        rule.pending_sum = PendingSum::Never;
+    }
     let Way { cuts, motions } = cheapest(&rule, mesh, &leaves, &outlines)?;
 
     // A sum is left pending, unless rounding its terms would cost more than sending them wide.
@@ -71,6 +80,7 @@ pub(super) fn plan(operation: &Operation, inputs: &[Input]) -> Result<Plan> {
     let work = Work::Compute(Computation {
         operator: if is_mean { "sum" } else { name }.to_owned(),
         attributes: operation.attributes().iter().map(Attribute::of).collect(),
+        routine: routine.cloned(),
         operands,
         results: results.iter().map(Form::of).collect(),
         gives_tuple,
@@ -85,7 +95,7 @@ pub(super) fn plan(operation: &Operation, inputs: &[Input]) -> Result<Plan> {
             Some(_) => (Reading::Number(leaf.ty.dtype().code()), None),
             None => motion.settled(&leaf.ty),
         };
-        let motion = motion.map(|it| it.because(reason(name, leaf, place, &rule, &cuts)));
+        let motion = motion.map(|it| it.because(reason(&title, leaf, place, &rule, &cuts)));
         (reading, Source { input: leaf.input, item: leaf.item, motion, dtype: leaf.ty.dtype() })
     };
     let (readings, sources) = leaves.iter().zip(motions).enumerate().map(source).unzip();
@@ -106,7 +116,7 @@ pub(super) fn plan(operation: &Operation, inputs: &[Input]) -> Result<Plan> {
 pub(super) fn transpose(tensor: &DTensorType, order: &[usize]) -> Result<Plan> {
     let axes = Argument::Ints(order.iter().map(|&axis| axis as i64).collect());
     let operation = Operation::named("permute_dims")?.with("axes", axes)?;
-    let copying = plan(&operation, &[Input::Distributed(tensor)])?;
+    let copying = plan(&operation, &[Input::Distributed(tensor)], None)?;
     if copying.sources[0].motion.is_some() {
         return Ok(copying);
     }
@@ -311,7 +321,7 @@ fn combination(
     }))
 }
 
-fn reason(name: &str, leaf: &Leaf, place: usize, rule: &Rule, cuts: &sharding::Plan) -> String {
+fn reason(title: &str, leaf: &Leaf, place: usize, rule: &Rule, cuts: &sharding::Plan) -> String {
     let operand = match leaf.item {
         Some(item) => format!("{}[{item}]", leaf.param),
         None => leaf.param.to_owned(),
@@ -320,14 +330,14 @@ fn reason(name: &str, leaf: &Leaf, place: usize, rule: &Rule, cuts: &sharding::P
         leaf.ty.placement().axes().iter().zip(cuts.inputs[place].axes()).zip(&cuts.factors);
     let reasons = changes.filter(|((old, new), _)| old != new).filter_map(|((old, _), chosen)| {
         Some(match *old {
-            Partial => format!("R.{name} needs the value of {operand}, which is a pending sum"),
+            Partial => format!("{title} needs the value of {operand}, which is a pending sum"),
             Shard(TensorAxis(axis)) => match (rule.inputs[place][axis], chosen) {
-                (None, _) => format!("R.{name} needs all of axis {axis} of {operand}"),
+                (None, _) => format!("{title} needs all of axis {axis} of {operand}"),
                 (_, Some(_)) => {
                     format!("the cut of axis {axis} of {operand} does not match another operand's")
                 }
                 (_, None) => {
-                    format!("R.{name} cannot keep the pieces of axis {axis} of {operand} apart")
+                    format!("{title} cannot keep the pieces of axis {axis} of {operand} apart")
                 }
             },
             _ => return None,

@@ -1,7 +1,7 @@
 //! The part of a plan that goes to the workers, with every call. It takes a few dozen bytes, and
 //! leaves a worker nothing to remember that an interrupt or a restart could lose.
 
-use super::Pick;
+use super::{Pick, Routine};
 use meshell_api::{AxisPlacement, DTensorType, DType, Error, Mesh, Placement, Result, TensorAxis};
 use meshell_ir::relax::Argument;
 use serde::{Deserialize, Serialize};
@@ -37,6 +37,8 @@ pub(super) enum Work {
 pub(super) struct Computation {
     pub operator: String,
     pub attributes: Vec<Attribute>,
+    /// What runs in the place of the operator.
+    pub routine: Option<Routine>,
     pub operands: Vec<Slot>,
     pub results: Vec<Form>,
     pub gives_tuple: bool,
