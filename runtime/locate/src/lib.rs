@@ -1,13 +1,18 @@
 //! Finds the shared libraries that are opened at run time, wherever they were installed.
 #![warn(missing_docs)]
 
+use std::collections::BTreeMap;
 use std::env;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::{Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
 /// How long Python gets to say where its packages are.
 const PYTHON_PATIENCE: Duration = Duration::from_secs(5);
+/// How long its answer is used. It is not for good, so that a later `pip install` is noticed.
+const ANSWER_LIFETIME: Duration = Duration::from_secs(30);
 
 /// A shared library, and where its installers put it.
 pub struct Library<'a> {
@@ -62,21 +67,39 @@ fn folders_of_environment(prefix: &Path) -> Vec<PathBuf> {
     folders
 }
 
+/// Looking for every library would otherwise start Python dozens of times, which takes a
+/// second each behind a shim or on a network file system.
+fn packages_of(python: &'static str) -> Vec<PathBuf> {
+    static ANSWERS: Mutex<BTreeMap<&str, (Instant, Vec<PathBuf>)>> = Mutex::new(BTreeMap::new());
+    let answers = || ANSWERS.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some((given, folders)) = answers().get(python)
+        && given.elapsed() < ANSWER_LIFETIME
+    {
+        return folders.clone();
+    }
+    let folders = ask_for_packages(python).unwrap_or_default();
+    answers().insert(python, (Instant::now(), folders.clone()));
+    folders
+}
+
 /// Only the interpreter knows where a shim, a distribution or a `.pth` file leads.
-fn packages_of(python: &str) -> Vec<PathBuf> {
+fn ask_for_packages(python: &str) -> Option<Vec<PathBuf>> {
     let mut command = Command::new(python);
     command.args(["-c", "import sys; print(*sys.path, sep='\\n')"]);
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
-    let Ok(mut child) = command.spawn() else { return vec![] };
-    let start = Instant::now();
-    while let Ok(None) = child.try_wait() {
-        if start.elapsed() > PYTHON_PATIENCE {
-            let _ = child.kill().and_then(|()| child.wait());
-            return vec![];
-        }
-        std::thread::sleep(Duration::from_millis(1));
-    }
-    let output = child.wait_with_output().map(|output| output.stdout).unwrap_or_default();
-    let output = String::from_utf8_lossy(&output);
-    output.lines().map(PathBuf::from).filter(|folder| folder.is_absolute()).collect()
+    let mut child = command.spawn().ok()?;
+    let stdout = child.stdout.take()?;
+    // A process that a shim leaves behind can hold the pipe open after Python has ended.
+    let (sender, lines) = mpsc::channel();
+    std::thread::spawn(move || {
+        BufReader::new(stdout).split(b'\n').map_while(Result::ok).try_for_each(|it| sender.send(it))
+    });
+    let deadline = Instant::now() + PYTHON_PATIENCE;
+    let next_line = || lines.recv_timeout(deadline.checked_duration_since(Instant::now())?).ok();
+    let folders = std::iter::from_fn(next_line)
+        .map(|line| PathBuf::from(String::from_utf8_lossy(&line).as_ref()))
+        .filter(|folder| folder.is_absolute())
+        .collect();
+    let _ = child.kill().and_then(|()| child.wait());
+    Some(folders)
 }

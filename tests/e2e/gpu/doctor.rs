@@ -1,6 +1,7 @@
 //! `meshell doctor`: with nothing installed, on the stand-in's GPUs, and with faults injected.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 use meshell_exec::compute::computes;
 use meshell_ir::relax::Operator;
@@ -17,6 +18,18 @@ fn assert_has(report: &str, parts: &[&str]) {
     for part in parts {
         assert!(report.contains(part), "no {part:?} in\n{report}");
     }
+}
+
+#[test]
+fn python_is_not_started_for_each_library() {
+    let python = "#!/bin/sh\necho >> \"$0.calls\"\n";
+    let folder = Scratch::with(&[("python3", python)]);
+    fs::set_permissions(folder.path("python3"), fs::Permissions::from_mode(0o755)).unwrap();
+    let mut command = meshell(&["doctor", "cpu-one-sided"]);
+    command.env_clear().env("PATH", folder.path("")).env("CUDA_VISIBLE_DEVICES", "");
+    run(&mut command).success();
+    // A busy machine may outlast the first answer.
+    assert!(matches!(folder.read("python3.calls").len(), 1..=2));
 }
 
 #[test]
