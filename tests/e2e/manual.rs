@@ -8,8 +8,8 @@ use crate::support::{files_in, repository};
 /// Their examples need a GPU, so they are `python` and `cuda` blocks, which `meshell replay` passes
 /// over. The GPU tests run them.
 pub const GPU_PAGES: [&str; 2] = ["docs/gpus.md", "docs/nvshmem.md"];
-/// Its bare blocks start jobs on other machines, which no test may reach.
-const CLUSTER_PAGE: &str = "docs/clusters.md";
+/// Its bare blocks name other machines, so the launcher tests run them with scripts as launchers.
+pub const CLUSTER_PAGE: &str = "docs/clusters.md";
 
 /// A Markdown file, split at its fences.
 pub struct Page {
@@ -40,6 +40,11 @@ impl Page {
         let is_cell = |language: &str| ["python", "py", "cuda"].contains(&language);
         let cells = self.blocks.iter().filter(move |(language, _)| is_cell(language));
         cells.map(|(_, text)| text.as_str()).filter(|text| !text.starts_with(">>> "))
+    }
+
+    /// The blocks in `language`.
+    pub fn blocks_in(&self, language: &str) -> impl Iterator<Item = &str> {
+        self.blocks.iter().filter(move |(it, _)| it == language).map(|(_, text)| text.as_str())
     }
 
     fn links(&self) -> Vec<String> {

@@ -1,5 +1,7 @@
 //! Worker functions in Rust: linked into a program, and compiled from cells.
 
+mod manual;
+
 use meshell_api::worker::{Tensor, View, ViewMut, Worker};
 use meshell_api::{Among, Array, ArrayView, DRef, ErrorKind, ReduceOp, Result, Session, Value};
 use meshell_api::{Interrupt, worker_fn};

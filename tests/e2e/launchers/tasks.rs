@@ -4,8 +4,10 @@ use std::fs;
 use std::process::Command;
 
 use super::{TOKEN, assert_all_end, assert_gpus, executable, session, sit, with_token};
+use crate::gpu::support::Gpus;
+use crate::manual::{CLUSTER_PAGE, Page};
 use crate::pty::{CTRL_C, Terminal};
-use crate::support::{Scratch, provided, run};
+use crate::support::{Scratch, provided, repository, run};
 
 /// Waits in a queue until the file `turn` is there, and then starts four tasks on one machine.
 const SRUN: &str = r#"#!/bin/sh
@@ -96,4 +98,46 @@ fn slurms_local_ranks_choose_the_gpus() {
     assert_gpus("launcher='srun'", "3 - ms.rank()", |command| {
         command.env("MESHELL_SRUN", executable(&folder, "srun")).env("SLURM_PROCID", "0");
     });
+}
+
+/// The manual's examples that use a launcher, made to listen on loopback only.
+fn launching_examples() -> Vec<String> {
+    let page = Page::read(&repository(CLUSTER_PAGE));
+    let cells = page.bare_cells().filter(|cell| cell.contains("launcher="));
+    cells.map(|cell| cell.replace("launcher=", "host='127.0.0.1', launcher=")).collect()
+}
+
+#[test]
+fn the_manuals_calls_reach_their_launchers() {
+    let folder = Scratch::with(&[("launcher", "#!/bin/sh\necho \"$@\"\nexit 7\n")]);
+    let launcher = executable(&folder, "launcher");
+    let examples = launching_examples().concat();
+    let calls: Vec<_> = examples.lines().filter(|line| line.contains("Session(2, 8")).collect();
+    let expected = ["-p 2222", "gpu2", "--time=60", "--gpus-per-node=8"];
+    assert_eq!(calls.len(), expected.len());
+    for (call, argument) in calls.into_iter().zip(expected) {
+        let mut command = with_token(&["-c", call]);
+        command.envs(["MESHELL_SSH", "MESHELL_MPIRUN", "MESHELL_SRUN"].map(|it| (it, &launcher)));
+        let failed = run(&mut command);
+        let (_, output) = failed.stderr.split_once("exited with status 7").expect(call);
+        let (output, _) = output.split_once("--launched-by").expect(call);
+        assert!(output.contains(argument), "{output}");
+    }
+}
+
+#[test]
+fn the_manuals_batch_job_runs() {
+    let Some(gpus) = Gpus::new() else { return };
+    let job = launching_examples().into_iter().find(|cell| cell.starts_with("# job.py")).unwrap();
+    let folder = Scratch::with(&[("srun", SRUN), ("turn", ""), ("job.py", &job)]);
+    let mut command = with_token(&["run", "job.py"]);
+    gpus.host(&mut command).current_dir(folder.path(""));
+    command.env("MESHELL_SRUN", executable(&folder, "srun"));
+    command.env("SLURM_JOB_NUM_NODES", "2").env("SLURM_NTASKS_PER_NODE", "2");
+    let finished = run(&mut command);
+    let shown = finished.success();
+    assert!(
+        shown.contains("on 4 workers, all equal") && shown.contains("[4. 4. 4. 4.]"),
+        "{shown}"
+    );
 }
