@@ -43,6 +43,29 @@ def test_completion_counts_characters_and_help_gives_the_signature(client):
     assert "fn threads(" in client.ask("inspect_request", request).reply["data"]["text/plain"]
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "#[worker_fn]\nfn count(worker: &Worker) -> usize {\n    worker.world_s",
+        "fn show_all(worker: &Worker) { loop { drop([worker.world_s",
+    ],
+)
+def test_completion_works_inside_an_unfinished_function(client, code):
+    deadline = time.monotonic() + TIMEOUT
+    request = {"code": code, "cursor_pos": len(code)}
+    while not (matches := client.ask("complete_request", request).reply["matches"]):
+        assert time.monotonic() < deadline
+    assert matches == ["world_size"]
+
+
+def test_each_language_is_told_of_the_others_variables(client):
+    client.run("%%script\nrate = 0.5")
+    assert 'shell::get::<T>("rate")' in client.run("rate").reply["evalue"]
+    (listed,) = client.run("%who").contents("display_data")
+    assert "rate" in listed["data"]["text/plain"]
+    assert "Rust variables: sess" in listed["data"]["text/plain"]
+
+
 def test_a_compiler_error_shows_its_line(client):
     reply = client.run('\nlet n: u8 = "<b>";').reply
     assert (reply["status"], reply["ename"]) == ("error", "CompileError")

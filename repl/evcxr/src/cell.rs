@@ -254,3 +254,20 @@ fn find_tries(
         found.push(range(node.text_range()));
     }
 }
+
+/// `text` with its open brackets closed. In what evcxr analyses, an unfinished function would
+/// otherwise swallow the items and `use` lines that follow it.
+pub fn closed(text: &str) -> String {
+    let mut closers = vec![];
+    let tree = SourceFile::parse(text, Edition::Edition2024).syntax_node();
+    for element in tree.descendants_with_tokens() {
+        match element.kind() {
+            SyntaxKind::L_PAREN => closers.push(')'),
+            SyntaxKind::L_BRACK => closers.push(']'),
+            SyntaxKind::L_CURLY => closers.push('}'),
+            SyntaxKind::R_PAREN | SyntaxKind::R_BRACK | SyntaxKind::R_CURLY => _ = closers.pop(),
+            _ => {}
+        }
+    }
+    text.chars().chain(closers.into_iter().rev()).collect()
+}

@@ -8,7 +8,7 @@ use std::{env, io, mem};
 
 use evcxr::{CommandContext, Error, EvalOutputs};
 
-use crate::cell::Cell;
+use crate::cell::{Cell, closed};
 use crate::compiled::CompiledApi;
 use crate::errors::{self, Submitted, plain};
 use crate::lifetime::was_interrupted;
@@ -254,7 +254,7 @@ impl Evaluator {
     }
 
     fn complete(&mut self, text: &str) -> Answer {
-        let found = self.context.completions(text, text.len()).unwrap_or_default();
+        let found = self.context.completions(&closed(text), text.len()).unwrap_or_default();
         let is_ours = |name: &str| {
             [
                 "evcxr_",

@@ -194,6 +194,15 @@ fn who(call: &Call) -> Result<Value> {
         !name.starts_with('_') && (types.is_empty() || types.contains(&help::type_name(value)))
     });
     variables.sort_by(|(a, _), (b, _)| a.as_str().cmp(b));
+    let in_rust = crate::rust::bridge::variables(call.interp);
+    if types.is_empty() && !in_rust.is_empty() {
+        let view = if variables.is_empty() {
+            View::default()
+        } else {
+            views::variables(call.interp, &variables)
+        };
+        return call.show(view.paragraph(format!("Rust variables: {}", in_rust.join(", "))));
+    }
     call.show(match (variables.is_empty(), types.is_empty()) {
         (true, true) => View::default().paragraph("No variables yet."),
         (true, false) => View::default().paragraph(format!("No {} variables.", types.join(" or "))),

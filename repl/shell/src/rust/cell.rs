@@ -1,6 +1,6 @@
 //! Runs one Rust cell, and turns how it ended into a value or an exception.
 
-use super::diagnostics::{Place, RUST_ERROR, compile_error, pointing_at};
+use super::diagnostics::{Diagnostic, Place, RUST_ERROR, compile_error, pointing_at};
 use super::evaluator::{Ending, Evaluator, Observed, Silence};
 use super::protocol::{Answer, Request};
 use super::{with_evaluator, worker_fn};
@@ -90,7 +90,10 @@ fn conclude(
 ) -> Result<Value> {
     evaluator.has_run |= !matches!(answer, Answer::Rejected(_)) || !seen.was_interrupted;
     match answer {
-        Answer::Rejected(diagnostics) => return Err(compile_error(&diagnostics)),
+        Answer::Rejected(mut diagnostics) => {
+            diagnostics.iter_mut().for_each(|diagnostic| suggest_shell_get(interp, diagnostic));
+            return Err(compile_error(&diagnostics));
+        }
         Answer::Died(how) => return Err(rust_error(describe_death(&how))),
         Answer::Quit => return Err(Exception::with_args(&exc::SYSTEM_EXIT, vec![])),
         Answer::Done(Some(said)) => console.display(View::default().lines(said)),
@@ -116,6 +119,18 @@ fn conclude(
             let error = evaluator.bridge.raised(&text).unwrap_or_else(|| rust_error(text));
             Err(pointing_at(error, vec![Place::new(source.name(), source.text(), range)]))
         }
+    }
+}
+
+/// rustc does not know that the name it misses is a variable of the other language.
+fn suggest_shell_get(interp: &Interp, diagnostic: &mut Diagnostic) {
+    if let Some(rest) = diagnostic.message.strip_prefix("cannot find value `")
+        && let Some(name) = rest.strip_suffix("` in this scope")
+        && interp.globals().get_str(name).is_some()
+    {
+        diagnostic.notes = vec![format!(
+            "help: `{name}` is a variable of script cells; read it with `shell::get::<T>({name:?})?`"
+        )];
     }
 }
 

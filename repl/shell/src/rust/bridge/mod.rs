@@ -270,3 +270,10 @@ impl Cell {
         error
     }
 }
+
+/// The names of the Rust cells' variables. This starts no helper.
+pub fn variables(interp: &Interp) -> Vec<String> {
+    let Some(state) = interp.try_state::<super::Slot>() else { return vec![] };
+    let Ok(slot) = state.0.try_borrow() else { return vec![] };
+    slot.as_ref().map(|evaluator| evaluator.variables.clone()).unwrap_or_default()
+}
