@@ -183,7 +183,10 @@ fn divide_floats(
         run("logical_xor", &[&run("less", &[rest, zero])?, &run("less", &[b, zero])?])?;
     let overshot = &run("logical_and", &[&signs_differ, &run("not_equal", &[rest, zero])?])?;
     let result = if op == Binary::Remainder {
-        run("where", &[overshot, &run("add", &[rest, b])?, rest])?
+        // A remainder of zero takes the divisor's sign.
+        let signed_zero = run("multiply", &[&run("sign", &[b])?, zero])?;
+        let rest = &run("where", &[overshot, &run("add", &[rest, b])?, rest])?;
+        run("where", &[&run("equal", &[rest, zero])?, &signed_zero, rest])?
     } else {
         let whole = run("divide", &[&run("subtract", &[a, rest])?, b])?;
         let whole = run("subtract", &[&whole, &cast(interp, overshot, dtype.widened())?])?;
