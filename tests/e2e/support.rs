@@ -121,6 +121,9 @@ pub fn run_with_input(command: &mut Command, input: &str) -> Finished {
 /// Starts `command` in a process group of its own, with pipes for all three streams.
 pub fn start(command: &mut Command) -> Child {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    // Under `nohup` the child would inherit an ignored SIGHUP, with which some tests end it.
+    // SAFETY: the default action needs no handler.
+    unsafe { libc::signal(libc::SIGHUP, libc::SIG_DFL) };
     command.process_group(0).spawn().unwrap()
 }
 
