@@ -132,6 +132,8 @@ pub enum Action {
         callee: Wire,
         args: Vec<Wire>,
         result: RegisterId,
+        /// A register to free first, which saves a loop a command for each call.
+        spent: Option<RegisterId>,
     },
     /// A call that only these workers make, to get back what they lost.
     Repeat {

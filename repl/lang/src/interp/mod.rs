@@ -5,7 +5,7 @@ mod reflection;
 #[cfg(test)]
 mod tests;
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::cell::RefCell;
 use std::rc::Rc;
 
@@ -23,7 +23,7 @@ pub struct Interp {
     globals: Rc<Dict>,
     builtins: Rc<Module>,
     modules: Modules,
-    states: RefCell<Vec<Rc<dyn Any>>>,
+    states: RefCell<Vec<(TypeId, Rc<dyn Any>)>>,
     pub(crate) machine: Machine,
     pub(crate) suspects: Suspects,
     /// The containers whose `repr` is being made, outermost first.
@@ -67,12 +67,13 @@ impl Interp {
     pub fn set_state<T: 'static>(&self, state: Rc<T>) {
         let _replaced = self.try_state::<T>();
         let mut states = self.states.borrow_mut();
-        states.retain(|other| !other.is::<T>());
-        states.push(state);
+        states.retain(|(id, _)| *id != TypeId::of::<T>());
+        states.push((TypeId::of::<T>(), state));
     }
 
     pub fn try_state<T: 'static>(&self) -> Option<Rc<T>> {
-        self.states.borrow().iter().find(|state| state.is::<T>())?.clone().downcast().ok()
+        let states = self.states.borrow();
+        states.iter().find(|(id, _)| *id == TypeId::of::<T>())?.1.clone().downcast().ok()
     }
 
     /// Raises `KeyboardInterrupt` if the host asks for it, or `MemoryError` if values are about to

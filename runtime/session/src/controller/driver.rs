@@ -130,9 +130,13 @@ impl Driver {
         Ok(())
     }
 
+    fn release_dropped(&mut self) {
+        lock(&self.dropped).drain(..).for_each(|register| self.registers.release(register));
+    }
+
     /// Frees the registers whose handles are gone, as far as that needs no waiting.
     pub fn post_frees(&mut self) {
-        lock(&self.dropped).drain(..).for_each(|register| self.registers.release(register));
+        self.release_dropped();
         while !self.registers.unwanted.is_empty() {
             let start = self.registers.unwanted.len().saturating_sub(FREES_PER_COMMAND);
             let action = Action::Free(
@@ -152,6 +156,11 @@ impl Driver {
     }
 
     pub fn call(&mut self, callee: Callee, args: &[Value]) -> Result<Register> {
+        self.registers.rhythm.note_call();
+        self.release_dropped();
+        if self.registers.unwanted.len() > 1 {
+            self.post_frees();
+        }
         self.require_all_workers()?;
         self.has_symmetric |= matches!(callee, Callee::Global(crate::one_sided::FUNCTION));
         let mut staged = Staged::default();
@@ -160,9 +169,14 @@ impl Driver {
             Callee::Global(name) => Wire::Function(name.to_owned()),
             Callee::Register(register) => Wire::Register(RegisterId(register)),
         };
-        let result = self.registers.allocate();
-        self.submit(Action::Call { callee, args, result: RegisterId(result) }, staged.blocks)
-            .inspect_err(|_| self.registers.release(result))?;
+        let (result, spent) = (self.registers.allocate(), self.registers.unwanted.pop());
+        let call =
+            Action::Call { callee, args, result: RegisterId(result), spent: spent.map(RegisterId) };
+        self.submit(call, staged.blocks).inspect_err(|_| {
+            self.registers.unwanted.extend(spent);
+            self.registers.release(result);
+        })?;
+        spent.into_iter().for_each(|register| self.registers.recycle(register));
         Ok(result)
     }
 

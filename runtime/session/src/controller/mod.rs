@@ -61,12 +61,19 @@ impl Controller {
     }
 
     fn drive<T>(&self, work: impl FnOnce(&mut Driver) -> Result<T>) -> Result<T> {
+        self.with_driver(|driver| {
+            driver.registers.rhythm = Default::default();
+            driver.post_frees();
+            work(driver)
+        })
+    }
+
+    fn with_driver<T>(&self, work: impl FnOnce(&mut Driver) -> Result<T>) -> Result<T> {
         let mut driver = lock(&self.driver);
         let driver = driver
             .as_mut()
             .ok_or_else(|| Error::runtime("the session is shut down, and its values are gone"))?;
         driver.heed_interrupt()?;
-        driver.post_frees();
         work(driver)
     }
 }
@@ -83,7 +90,7 @@ impl Transport for Controller {
     }
 
     fn call(&self, callee: Callee, args: &[Value]) -> Result<Register> {
-        self.drive(|driver| driver.call(callee, args))
+        self.with_driver(|driver| driver.call(callee, args))
     }
 
     fn call_lasting(&self, function: &str, args: &[Value]) -> Result<Register> {
@@ -93,7 +100,9 @@ impl Transport for Controller {
     fn free(&self, register: Register) {
         lock(&self.dropped).push(register);
         if let Ok(Some(driver)) = self.driver.try_lock().as_deref_mut() {
-            driver.post_frees();
+            if !driver.registers.rhythm.note_free() {
+                driver.post_frees();
+            }
         } else if self.is_closed() {
             lock(&self.dropped).clear();
         }

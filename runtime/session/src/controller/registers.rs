@@ -26,6 +26,30 @@ pub struct Registers {
     pub recipes: HashMap<Register, Recipe>,
     /// Yet to be freed on the workers.
     pub unwanted: Vec<Register>,
+    pub rhythm: Rhythm,
+}
+
+/// Recognises a loop that drops one value after each call. The next call can then carry that
+/// free, and holding it back costs memory only until the session is next used.
+#[derive(Default)]
+pub struct Rhythm {
+    beats: u32,
+    frees_since_call: u32,
+}
+
+impl Rhythm {
+    const STEADY_BEATS: u32 = 64;
+
+    pub fn note_call(&mut self) {
+        let is_in_step = std::mem::take(&mut self.frees_since_call) == 1;
+        self.beats = if is_in_step { self.beats.saturating_add(1) } else { 0 };
+    }
+
+    /// Returns whether this free may wait for the next call.
+    pub fn note_free(&mut self) -> bool {
+        self.frees_since_call = self.frees_since_call.saturating_add(1);
+        self.frees_since_call == 1 && self.beats >= Self::STEADY_BEATS
+    }
 }
 
 impl Registers {
@@ -57,6 +81,11 @@ impl Registers {
     /// The command that frees all unwanted registers from `start` on has been posted.
     pub fn recycle_from(&mut self, start: usize) {
         self.spare.extend(self.unwanted.drain(start..));
+    }
+
+    /// The command that frees this register has been posted.
+    pub fn recycle(&mut self, register: Register) {
+        self.spare.push(register);
     }
 
     /// Keeps a register for a definition that a restart may repeat.

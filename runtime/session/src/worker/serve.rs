@@ -125,7 +125,8 @@ impl Server<'_> {
             self.land_flights(true);
         }
         match action {
-            Action::Call { callee, args, result } => {
+            Action::Call { callee, args, result, spent } => {
+                spent.into_iter().for_each(|register| self.registers.free(register));
                 let held = self.calls.run(worker, &self.registers, &callee, &args);
                 self.registers.set(result, held);
             }
