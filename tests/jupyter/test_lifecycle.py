@@ -144,7 +144,9 @@ def test_restart_starts_afresh(kernel, client):
 def test_the_files_of_a_killed_kernel_are_replaced(ipc_kernel, tmp_path):
     workers = start_workers(ipc_kernel.client)
     ipc_kernel.process.kill()
-    assert_all_end([ipc_kernel.process.pid, *workers])
+    # It shows as a zombie while its other threads still hold the sockets.
+    ipc_kernel.process.wait(TIMEOUT)
+    assert_all_end(workers)
     assert len(sockets_in(tmp_path)) == 5
     ipc_kernel.manager.start_kernel()
     assert ipc_kernel.connect().value("1 + 1") == "2"
