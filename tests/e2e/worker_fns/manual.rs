@@ -41,7 +41,7 @@ fn the_blocks_are_this_code() {
 #[test]
 fn they_run() -> Result<()> {
     let session = SessionBuilder::new(2).threads(setup)?;
-    let x = session.scatter_rows(&[[1f32, 1.], [2., 4.]])?;
+    let x = session.scatter_rows([[1f32, 1.], [2., 4.]])?;
     assert_eq!(session.invoke("demo.normalize", (&x,))?.worker::<f32>(0)?, 8.0);
     assert_eq!(x.worker::<Vec<f32>>(1)?, [0.25, 0.5]);
 
