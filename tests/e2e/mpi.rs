@@ -123,7 +123,11 @@ macro_rules! on_each_abi {
     };
 }
 
-on_each_abi!(results_agree_with_numpy, faults_are_errors_and_the_next_line_works);
+on_each_abi!(
+    results_agree_with_numpy,
+    faults_are_errors_and_the_next_line_works,
+    late_and_absent_ranks_leave_mpi_in_step
+);
 
 fn results_agree_with_numpy(mpi: &Mpi) {
     mpi.agrees(&["3", "reductions", "rounds", "moves", "views"]);
@@ -164,6 +168,10 @@ for how, expected in [
     sess.get_global_func("runtime.disco.mpi.barrier")()
 "#;
     mpi.script(body).success();
+}
+
+fn late_and_absent_ranks_leave_mpi_in_step(mpi: &Mpi) {
+    mpi.agrees(&["3", "uneven"]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 """Every collective on MPI against NumPy's operators: `meshell run THIS WORKERS CHECK...`."""
 
 import sys
+import time
 
 import meshell as ms
 import numpy as np
@@ -97,6 +98,27 @@ def views():
     ms.allreduce(x[:2], x[1:])
     same(x[1:], values.sum(axis=0)[:2], "an overlap")
     same(ms.allgather(whole[rank], whole), values, "allgather into its source")
+
+
+@tvm.register_global_func("uneven")
+def uneven():
+    """Ranks come late by about as long as the others wait for MPI, or with a wrong call."""
+    n, rank = ms.world_size(), ms.rank()
+    for step in range(60):
+        x, culprit = np.array([step + rank]), step % n
+        if rank == culprit:
+            time.sleep(step % 7 * 0.0004)
+        if step % 10 == 9:
+            odd = [ms.barrier, lambda: ms.allgather(x), lambda: ms.allreduce(x, np.zeros(2))]
+            try:
+                odd[step // 20]() if rank == culprit else ms.allreduce(x)
+            except Exception:
+                pass
+            else:
+                raise AssertionError(f"step {step} went unnoticed")
+        same(ms.allgather(x), step + np.arange(n), step)
+        same(ms.broadcast(x if rank == 0 else None), np.array([step]), step)
+        same(ms.allreduce(x, op="max"), np.array([step + n - 1]), step)
 
 
 @tvm.register_global_func("subsets")

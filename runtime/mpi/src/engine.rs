@@ -1,5 +1,6 @@
 //! A worker's communicators, and what becomes of a call that is given up.
 
+use crate::ballot;
 use crate::library::Handle;
 use crate::rounds::{Rounds, share_bytes};
 use crate::runtime::Mpi;
@@ -33,6 +34,15 @@ impl MpiEngine {
         Self { mpi, ranks, communicators, scratch, abandoned }
     }
 
+    /// Readies the members' communicator for more calls.
+    fn transfer<'a>(&self, party: &'a Party<'a>) -> Result<Transfer<'a>> {
+        self.mpi.require_free()?;
+        self.abandoned.borrow_mut().retain_mut(|it| !it.request.test(self.mpi).unwrap_or(false));
+        let communicator = self.communicators.borrow().get(party.ranks()).copied();
+        let communicator = communicator.ok_or_else(|| Error::runtime("MPI is not connected"))?;
+        Ok(Transfer { mpi: self.mpi, party, communicator, abandoned: None.into() })
+    }
+
     /// Room for a share from each member, which also holds a small reduction or the votes.
     fn take_scratch(&self, members: usize) -> Result<Tensor> {
         let bytes = share_bytes(members) * members;
@@ -58,11 +68,16 @@ impl HostEngine for MpiEngine {
         Ok(())
     }
 
+    fn is_unanimous(&self, party: &Party, subject: &[u64]) -> Result<bool> {
+        let leave =
+            |request| self.abandoned.borrow_mut().push(Abandoned { request, _buffers: vec![] });
+        let outcome = ballot::is_unanimous(&self.transfer(party)?, subject, leave);
+        self.mpi.keep_going();
+        outcome
+    }
+
     fn run(&self, party: &Party, job: Job) -> Result<()> {
-        self.mpi.require_free()?;
-        self.abandoned.borrow_mut().retain_mut(|it| !it.request.test(self.mpi).unwrap_or(false));
-        let communicator = self.communicators.borrow().get(party.ranks()).copied();
-        let communicator = communicator.ok_or_else(|| Error::runtime("MPI is not connected"))?;
+        let transfer = self.transfer(party)?;
         let (src, dst) = match job {
             Job::Collective { src, dst, .. } => (src, dst),
             Job::Send(src) => (Some(src), None),
@@ -70,7 +85,7 @@ impl HostEngine for MpiEngine {
         };
         let scratch = self.take_scratch(party.ranks().len())?;
         let rounds = Rounds {
-            transfer: Transfer { mpi: self.mpi, party, communicator, abandoned: None.into() },
+            transfer,
             src: src.map_or(null_mut(), |src| src.as_ptr().cast_mut()),
             dst: dst.map_or(Ok(null_mut()), Tensor::as_mut_ptr)?,
             scratch: scratch.as_mut_ptr()?,

@@ -6,6 +6,7 @@
 #![warn(missing_docs)]
 
 mod back_end;
+mod ballot;
 mod engine;
 mod find;
 mod launcher;

@@ -5,7 +5,7 @@
 
 use crate::transfer::{Pieces, Transfer};
 use meshell_api::{DType, Error, ReduceOp, Result};
-use meshell_session::{Collective, Job, MAX_WORKERS, Stream};
+use meshell_session::{Collective, Job, MAX_WORKERS};
 use std::cell::Cell;
 
 /// The most of one member's piece that a call moves, when nothing is computed.
@@ -220,9 +220,7 @@ impl Rounds<'_> {
 
     fn warn_if(&self, wrapped: bool, op: ReduceOp, dtype: DType) {
         if wrapped {
-            let warning =
-                format!("RuntimeWarning: the {dtype} {op} across workers wrapped around\n");
-            self.transfer.party.worker().write(Stream::Stderr, &warning);
+            self.transfer.party.warn_of_wrapping(op, dtype);
         }
     }
 }

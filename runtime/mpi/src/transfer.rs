@@ -14,13 +14,19 @@ const SPINS: u32 = 32;
 const LONGEST_BUSY_WAIT: Duration = Duration::from_secs(1);
 const NAP: Duration = Duration::from_millis(1);
 
-/// A call that may still be running, with the counts and displacements that it reads.
+/// A call that may still be running, with the counts, displacements and words that it uses.
 pub struct Request {
     handle: Handle,
     _layout: Vec<c_int>,
+    words: Vec<u64>,
 }
 
 impl Request {
+    /// What [`Transfer::gather_words`] has gathered, once the call is over.
+    pub fn words(&self) -> &[u64] {
+        &self.words
+    }
+
     /// Whether the call is over.
     pub fn test(&mut self, mpi: &Mpi) -> Result<bool> {
         let (mut is_over, mut status) = (0, Status::default());
@@ -102,29 +108,62 @@ impl Transfer<'_> {
         layout: Vec<c_int>,
         start: impl FnOnce(&[c_int], *mut Handle) -> c_int,
     ) -> Result<()> {
-        let mut handle = Handle::default();
-        let turn = self.mpi.turn();
-        self.mpi.library.check(name, start(&layout, &raw mut handle))?;
-        drop(turn);
-        let mut request = Request { handle, _layout: layout };
-        self.wait(&mut request).inspect_err(|_| *self.abandoned.borrow_mut() = Some(request))
+        let handle = self.start(name, |handle| start(&layout, handle))?;
+        let mut request = Request { handle, _layout: layout, words: vec![] };
+        let ended = self.wait_unless(&mut request, &|| false).map(drop);
+        ended.inspect_err(|_| *self.abandoned.borrow_mut() = Some(request))
     }
 
-    fn wait(&self, request: &mut Request) -> Result<()> {
+    fn start(&self, name: &str, start: impl FnOnce(*mut Handle) -> c_int) -> Result<Handle> {
+        let (mut handle, _turn) = (Handle::default(), self.mpi.turn());
+        self.mpi.library.check(name, start(&raw mut handle)).map(|()| handle)
+    }
+
+    /// Returns whether the call is over.
+    pub fn wait_unless(
+        &self,
+        request: &mut Request,
+        is_pointless: &dyn Fn() -> bool,
+    ) -> Result<bool> {
         for _ in 0..SPINS {
             if request.test(self.mpi)? {
-                return Ok(());
+                return Ok(true);
             }
         }
         let start = Instant::now();
         while !request.test(self.mpi)? {
+            if is_pointless() {
+                return Ok(false);
+            }
             self.party.check()?;
             match start.elapsed() < LONGEST_BUSY_WAIT {
                 true => std::thread::yield_now(),
                 false => std::thread::sleep(NAP),
             }
         }
-        Ok(())
+        Ok(true)
+    }
+
+    /// Starts an allgather of a few words. The request must be kept until it is over.
+    pub fn gather_words(&self, own: &[u64]) -> Result<Request> {
+        let (iallgather, comm) = (self.mpi.library.functions.iallgather, self.communicator);
+        let in_place = self.mpi.library.constants.in_place as *const c_void;
+        let mut words = own.repeat(self.party.ranks().len());
+        let (length, byte) = (size_of_val(own) as c_int, self.byte());
+        // SAFETY: `words` has a piece for each member, and lives as long as the request.
+        let handle = self.start("MPI_Iallgather", |request| unsafe {
+            iallgather(
+                in_place,
+                length,
+                byte,
+                words.as_mut_ptr().cast(),
+                length,
+                byte,
+                comm,
+                request,
+            )
+        })?;
+        Ok(Request { handle, _layout: vec![], words })
     }
 
     pub unsafe fn send(&self, from: *const u8, length: usize, to: usize) -> Result<()> {

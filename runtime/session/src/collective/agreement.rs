@@ -2,6 +2,7 @@
 
 use super::meeting::{Entry, Meeting, stalled};
 use super::record::{Call, Collective, Operand, Operation};
+use super::turn::Turn;
 use super::{cpu, diagnosis};
 use crate::wire::{Stall, at_line};
 use crate::worker::Worker;
@@ -48,8 +49,9 @@ impl Worker {
         let operand = Some(Operand::new(DType::UInt8, &[]).on_device(true));
         let barrier = Call { operation: Operation::Collective(Collective::Barrier), operand, line };
         let members: Vec<usize> = (0..self.world_size()).collect();
-        let entry = Entry { call: barrier, refused: false, src, dst: own.len() as u64 };
-        let mut meeting = Meeting::open(self, &members, entry)?;
+        let entry = Entry { refused: false, src, dst: own.len() as u64 };
+        let turn = Turn::take(self, &members, barrier)?;
+        let mut meeting = Meeting::open(self, &members, turn, entry)?;
         meeting.arrive()?;
         let (mut calls, mut contributions) = (vec![], vec![]);
         for (_, record) in meeting.records() {

@@ -143,12 +143,14 @@ unsafe fn reduce(
         Ok(())
     })?;
     if wrapped {
-        worker.write(
-            Stream::Stderr,
-            &format!("RuntimeWarning: the {dtype} {op} across workers wrapped around\n"),
-        );
+        warn_of_wrapping(worker, op, dtype);
     }
     Ok(())
+}
+
+pub fn warn_of_wrapping(worker: &Worker, op: ReduceOp, dtype: DType) {
+    let warning = format!("RuntimeWarning: the {dtype} {op} across workers wrapped around\n");
+    worker.write(Stream::Stderr, &warning);
 }
 
 /// The bytes that member `position` reduces. Shares begin on cache lines.

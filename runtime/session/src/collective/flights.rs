@@ -111,7 +111,12 @@ impl Worker {
         };
         self.catch_up()?;
         self.drain_to(MOST_IN_FLIGHT)?;
-        Ok((self.flights.tokens.borrow().get(members).copied().unwrap_or(0), mailbox))
+        Ok((self.token(members), mailbox))
+    }
+
+    /// Zero if this rank has no connection to the members.
+    pub(super) fn token(&self, members: &[usize]) -> u64 {
+        self.flights.tokens.borrow().get(members).copied().unwrap_or(0)
     }
 
     /// Launches the job of a meeting at which all agree, and finishes the meeting. `prepare` is

@@ -6,9 +6,11 @@
 use super::engine::{GRACE, Job, Members};
 use super::flights::{Origin, fresh_token};
 use super::meeting::Meeting;
+use super::record::{Call, Collective, Key, Operation, Record};
+use super::turn::Turn;
 use crate::shared::slot::Phase;
 use crate::worker::Worker;
-use meshell_api::{Error, ErrorKind, Result};
+use meshell_api::{DType, Error, ErrorKind, ReduceOp, Result};
 use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Instant;
@@ -19,6 +21,10 @@ pub trait HostEngine {
     /// It comes before their first job, and after any job that one of them did not finish.
     fn connect(&self, party: &Party) -> Result<()>;
 
+    /// Whether all the connected members call this soon, with the same `subject`. If one of them
+    /// says no they all do, and then hold a meeting. It must not wait for one that never comes.
+    fn is_unanimous(&self, party: &Party, subject: &[u64]) -> Result<bool>;
+
     /// Runs a job to its end, calling [`Party::check`] as it waits. Even if it fails, nothing
     /// writes the job's tensors afterwards.
     fn run(&self, party: &Party, job: Job) -> Result<()>;
@@ -26,26 +32,41 @@ pub trait HostEngine {
 
 /// The workers that have met for a job of a [`HostEngine`].
 pub struct Party<'a> {
-    members: Members<'a>,
-    interrupted_at: Cell<Option<Instant>>,
+    worker: &'a Worker,
+    ranks: &'a [usize],
+    key: Key,
+    /// `None` if they are unanimous, or are finding that out.
+    meeting: Option<&'a Meeting<'a>>,
     /// Whether the others may leave as soon as their own parts are over.
     has_released: Cell<bool>,
+    interrupted_at: Cell<Option<Instant>>,
 }
 
-impl Party<'_> {
+impl<'a> Party<'a> {
+    fn new(worker: &'a Worker, ranks: &'a [usize], key: Key, meeting: Option<&'a Meeting>) -> Self {
+        Self {
+            worker,
+            ranks,
+            key,
+            meeting,
+            has_released: false.into(),
+            interrupted_at: None.into(),
+        }
+    }
+
     /// The worker that this is on.
     pub fn worker(&self) -> &Worker {
-        self.members.worker
+        self.worker
     }
 
     /// Their ids, root first. The same list means the same connection.
     pub fn ranks(&self) -> &[usize] {
-        self.members.ranks()
+        self.ranks
     }
 
     /// This worker's place among them.
     pub fn position(&self) -> usize {
-        self.members.position()
+        self.ranks.iter().take_while(|&&rank| rank != self.worker.rank()).count()
     }
 
     /// Fails if a worker has failed, left or been lost, and shortly after an interrupt.
@@ -56,17 +77,42 @@ impl Party<'_> {
             self.interrupted_at.set(Some(since));
             return if since.elapsed() > GRACE { Err(Error::interrupted()) } else { Ok(()) };
         }
-        if self.has_released.get() { Ok(()) } else { self.members.meeting.require_all() }
+        self.meeting.filter(|_| !self.has_released.get()).map_or(Ok(()), Meeting::require_all)
+    }
+
+    /// Whether a member has opened a meeting for this call, so that they are not unanimous.
+    pub fn has_meeting(&self) -> bool {
+        let mut shown =
+            self.ranks.iter().filter_map(|&it| self.worker.shared.post(it).slots[0].read());
+        shown.any(|(_, words)| Record::from_words(&words).key == self.key)
+    }
+
+    /// Warns the user that an integer reduction has overflowed.
+    pub fn warn_of_wrapping(&self, op: ReduceOp, dtype: DType) {
+        super::cpu::warn_of_wrapping(self.worker, op, dtype);
     }
 
     /// Waits until every member has come this far in a `connect`. Unless one is stopped or lost,
     /// all go on or none does, so a call that nothing can end may follow.
     pub fn muster(&self) -> Result<()> {
-        let meeting = self.members.meeting;
+        let meeting = self.meeting.ok_or_else(|| Error::runtime("nobody is connecting"))?;
         meeting.advance(Phase::Shared)?;
-        self.members.wait(|| meeting.others_reached(Phase::Shared))?;
+        let members = Members { worker: self.worker, meeting, ranks: self.ranks };
+        members.wait(|| meeting.others_reached(Phase::Shared))?;
         meeting.require_all()
     }
+}
+
+/// Whether the engine can take the call as it is. A meeting deals with the rest.
+fn is_runnable(call: Call) -> bool {
+    use Collective::{AllReduce, ReduceScatter};
+    call.operand.is_some_and(|operand| match call.operation {
+        _ if operand.count == 0 => false,
+        Operation::Collective(AllReduce(op) | ReduceScatter(op)) => {
+            meshell_tensor::check_reducible(op, operand.dtype).is_ok()
+        }
+        _ => true,
+    })
 }
 
 impl Worker {
@@ -90,10 +136,8 @@ impl Worker {
         ranks: &[usize],
         prepare: impl FnOnce(&dyn Fn(Job) -> Result<()>) -> Result<()>,
     ) -> Result<()> {
-        let members = Members { worker: self, meeting, ranks };
-        let party = Party { members, interrupted_at: Cell::new(None), has_released: false.into() };
-        let (own, running) = (meeting.own(), self.running.get());
-        let origin = Origin { call: own.call, seq: running.seq, line: running.line };
+        let own = meeting.own();
+        let party = Party::new(self, ranks, own.key, Some(meeting));
         let is_connected = meeting.is_connected();
         if !is_connected {
             self.catch_up()?;
@@ -107,18 +151,61 @@ impl Worker {
             }
             engine.run(&party, job)
         };
+        self.inside_engine(own.call, ranks, || {
+            if !is_connected {
+                engine.connect(&party)?;
+            }
+            prepare(&run)
+        })?;
+        self.renew_token(ranks, if is_connected { own.src } else { fresh_token(own.key) });
+        if party.has_released.get() { meeting.await_done() } else { meeting.finish() }
+    }
+
+    /// Runs the job without a meeting if the engine finds all members ready for it. The vote counts
+    /// as a job in the token, so members that are out of step connect anew at their meeting.
+    pub(super) fn carry_if_unanimous(
+        &self,
+        engine: &dyn HostEngine,
+        turn: &Turn,
+        ranks: &[usize],
+        job: Job,
+    ) -> Result<bool> {
+        let token = self.token(ranks);
+        if token == 0 {
+            return Ok(false);
+        }
+        self.check_interrupt()?;
+        self.renew_token(ranks, token);
+        let party = Party::new(self, ranks, turn.key, None);
+        self.inside_engine(turn.call, ranks, || {
+            let goes_ahead =
+                engine.is_unanimous(&party, &turn.subject())? && is_runnable(turn.call);
+            if goes_ahead {
+                turn.end_wait();
+                engine.run(&party, job)?;
+            }
+            Ok(goes_ahead)
+        })
+    }
+
+    /// If `work` fails, the connection is over, and the others are told unless they know why.
+    fn inside_engine<T>(
+        &self,
+        call: Call,
+        ranks: &[usize],
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let running = self.running.get();
+        let origin = Origin { call, seq: running.seq, line: running.line };
         self.flights.launching.set(Some(origin));
-        let connected = if is_connected { Ok(()) } else { engine.connect(&party) };
-        let outcome = connected.and_then(|()| prepare(&run));
+        let outcome = work();
         self.flights.launching.set(None);
-        if let Err(error) = outcome {
+        outcome.map_err(|error| {
             self.flights.tokens.borrow_mut().remove(ranks);
             // The others see an interrupt for themselves, and a member that has left was the cause.
             let is_known = matches!(error.kind, ErrorKind::Interrupted | ErrorKind::Collective);
             let needs_abort = !is_known || self.is_wrecked() || self.announced().is_some();
-            return Err(if needs_abort { self.wreck(origin, Some(error)) } else { error });
-        }
-        self.renew_token(ranks, if is_connected { own.src } else { fresh_token(own.key) });
-        if party.has_released.get() { meeting.await_done() } else { meeting.finish() }
+            if needs_abort { self.wreck(origin, Some(error)) } else { error }
+        })
     }
 }

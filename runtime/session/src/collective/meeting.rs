@@ -9,12 +9,11 @@
 //! said that they are done reading.
 
 use super::diagnosis;
-use super::record::{Call, Channel, Key, Operation, Record};
+use super::record::{Channel, Operation, Record};
+use super::turn::Turn;
 use crate::shared::event::linger;
 use crate::shared::slot::{Phase, Slot};
-use crate::shared::{Address, HISTORY_LENGTH, RECORD_WORDS};
-use crate::trace::Occupation;
-use crate::trace::recorder::Recording;
+use crate::shared::{Address, RECORD_WORDS};
 use crate::wire::Stall;
 use crate::worker::{POLL, Worker};
 use meshell_api::{Error, ErrorKind, Result};
@@ -26,6 +25,8 @@ const SPINS: u32 = 200;
 /// One worker's memory of the running command's collectives.
 pub struct Matcher {
     pub spins: u32,
+    /// Which of its two notes the next [shortcut](super::shortcut) takes.
+    pub(super) current_note: Cell<usize>,
     line: Cell<u32>,
     positions: RefCell<Vec<(Channel, u64)>>,
     stall: RefCell<Option<Stall>>,
@@ -35,7 +36,8 @@ impl Matcher {
     pub fn new(num_workers: usize) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let spins = if num_workers <= cores { SPINS } else { 0 };
-        Self { spins, line: Cell::new(0), positions: RefCell::default(), stall: RefCell::default() }
+        let (current_note, line, positions, stall) = Default::default();
+        Self { spins, current_note, line, positions, stall }
     }
 
     pub fn begin_command(&self, line: u32) {
@@ -61,7 +63,7 @@ impl Matcher {
         matches!(*self.stall.borrow(), Some(Stall::Mismatch(_)))
     }
 
-    fn next_position(&self, channel: Channel) -> u64 {
+    pub(super) fn next_position(&self, channel: Channel) -> u64 {
         let mut positions = self.positions.borrow_mut();
         let index =
             positions.iter().position(|(known, _)| *known == channel).unwrap_or_else(|| {
@@ -83,7 +85,6 @@ struct Seat<'a> {
 
 /// What a rank brings to a meeting.
 pub struct Entry {
-    pub call: Call,
     pub refused: bool,
     pub src: Address,
     pub dst: Address,
@@ -97,26 +98,19 @@ pub struct Meeting<'a> {
     seats: Vec<Seat<'a>>,
     /// Some members are on other nodes.
     is_spread: bool,
-    recording: Option<Recording<'a>>,
+    turn: Turn<'a>,
 }
 
 impl<'a> Meeting<'a> {
-    /// Joins the next meeting of `members`. For a send or a recv they are the sender, then the
-    /// receiver, who uses its second slot.
-    pub fn open(worker: &'a Worker, members: &[usize], entry: Entry) -> Result<Self> {
-        let running = worker.running.get();
-        if !running.everywhere {
-            return Err(Error::runtime(
-                "a collective only works in a function that the session calls on every worker",
-            ));
-        }
-        let is_on_host = !entry.call.operand.is_some_and(|operand| operand.is_on_device);
-        worker.one_sided.before_meeting(worker, is_on_host)?;
-        let Entry { call, refused, src, dst } = entry;
+    /// Joins the meeting of `members` for this turn. A receiver uses its second slot.
+    pub fn open(
+        worker: &'a Worker,
+        members: &[usize],
+        turn: Turn<'a>,
+        entry: Entry,
+    ) -> Result<Self> {
+        let (key, call, Entry { refused, src, dst }) = (turn.key, turn.call, entry);
         let pair = !matches!(call.operation, Operation::Collective(_));
-        let channel = Channel::new(members, pair.then(|| members[0]));
-        let key =
-            Key { seq: running.seq, channel, position: worker.matcher.next_position(channel) };
         let order = members
             .iter()
             .fold(0u32, |hash, &member| (hash ^ member as u32).wrapping_mul(0x0100_0193));
@@ -125,17 +119,12 @@ impl<'a> Meeting<'a> {
             let slot = &worker.shared.post(rank).slots[if pair { index } else { 0 }];
             Seat { rank, slot, arrival: None }
         };
-        let post = worker.post();
-        let slot = &post.slots[usize::from(matches!(call.operation, Operation::Recv { .. }))];
-        let history = &post.history[post.collectives_entered.get() as usize % HISTORY_LENGTH];
-        let words = call.to_history().into_iter().chain([running.line.pack()]);
-        history.iter().zip(words).for_each(|(word, value)| word.set(value));
-        post.collectives_entered.add(1);
-        let recording = worker.record(Occupation::Waiting, || call.to_string());
+        let slot =
+            &worker.post().slots[usize::from(matches!(call.operation, Operation::Recv { .. }))];
         slot.publish(&own.to_words());
         let is_spread = members.iter().any(|&member| !worker.is_beside(member));
         let seats = members.iter().enumerate().map(seat).collect();
-        let mut meeting = Self { worker, slot, own, seats, is_spread, recording };
+        let mut meeting = Self { worker, slot, own, seats, is_spread, turn };
         meeting.hasten();
         // Only the last to arrive wakes the others.
         if meeting.poll_arrivals()? {
@@ -170,8 +159,8 @@ impl<'a> Meeting<'a> {
             });
             hopeless |= moved_on || post.finished.get() >= key.seq || post.is_lost();
         }
-        if let (true, Some(recording)) = (complete, &self.recording) {
-            recording.end_wait();
+        if complete {
+            self.turn.end_wait();
         }
         if !hopeless {
             return Ok(complete);

@@ -2,6 +2,8 @@
 //!
 //! Arguments are checked once ([`plan`]) and matched between ranks ([`meeting`]). Below that,
 //! shared memory ([`cpu`]), an [`Engine`] or a [`HostEngine`] only computes and moves bytes.
+//! Ranks that come together with equal calls may skip the meeting: by a [`shortcut`] through
+//! shared memory, or by a host engine's own vote.
 
 mod aborts;
 mod agreement;
@@ -15,6 +17,8 @@ mod meeting;
 mod pairs;
 mod plan;
 mod record;
+mod shortcut;
+mod turn;
 
 pub(crate) use agreement::{TIED_BY_MPI, Tie};
 pub(crate) use cpu::pull;
@@ -31,6 +35,7 @@ use meshell_api::{Among, DType, Error, ErrorKind, Result};
 use meshell_tensor::Tensor;
 use plan::Receives;
 use record::{Call, MOST_AXES, Operand, Operation};
+use turn::Turn;
 
 impl Worker {
     /// Names the source line of the collectives that follow, for messages.
@@ -103,7 +108,7 @@ impl Worker {
             plan.src.map(|src| self.source(&side, src, landing.as_ref(), in_place)).transpose()?;
         let host_engine = self.host_engine();
         let is_for_engine = side.is_some() || host_engine.is_some();
-        let (src, dst) = match is_for_engine || matches!(receives, Receives::FromRoot(_)) {
+        let (mut src, dst) = match is_for_engine || matches!(receives, Receives::FromRoot(_)) {
             true => self.credentials(&members)?,
             false => (
                 source.as_ref().map_or(0, |(_, address)| *address),
@@ -111,7 +116,31 @@ impl Worker {
             ),
         };
 
-        let mut meeting = Meeting::open(self, &members, Entry { call, refused: false, src, dst })?;
+        let turn = Turn::take(self, &members, call)?;
+        let sent = source.as_ref().map(|(tensor, _)| tensor);
+        let received = landing.as_ref().map(|landing| &landing.buffer);
+        let is_done = match (&host_engine, collective, sent.zip(received)) {
+            // Symmetric memory relies on a barrier to bring the other nodes' words up to date.
+            (_, Collective::Barrier, _) => false,
+            (Some(engine), ..) => {
+                let job = Job::Collective { collective, src: sent, dst: received };
+                let is_done = self.carry_if_unanimous(engine.as_ref(), &turn, &members, job)?;
+                src = self.token(&members);
+                is_done
+            }
+            (None, Collective::AllReduce(op), Some((sent, received)))
+                if side.is_none() && shortcut::applies(self, &members, sent) =>
+            {
+                // SAFETY: `source` and the landing are dense and on the host, and sized as planned.
+                unsafe { shortcut::allreduce(self, &turn, op, sent, received)? }
+            }
+            _ => false,
+        };
+        if is_done {
+            return landing.map(Landing::deliver).transpose();
+        }
+
+        let mut meeting = Meeting::open(self, &members, turn, Entry { refused: false, src, dst })?;
         meeting.arrive()?;
         let operand = match receives {
             Receives::FromRoot(root) => {
@@ -136,8 +165,7 @@ impl Worker {
                 return meeting.finish().and(Err(refusal));
             }
             self.launch(&meeting, &members, |launch| {
-                let src = source.as_ref().map(|(tensor, _)| tensor);
-                launch(Job::Collective { collective, src, dst: land()?.as_ref() })
+                launch(Job::Collective { collective, src: sent, dst: land()?.as_ref() })
             })?;
         } else if on_device || host_engine.is_some() {
             land()?.iter().try_for_each(Tensor::begin_write)?;
@@ -165,8 +193,9 @@ impl Worker {
     /// Joins the meeting only to compare calls: a difference between the ranks explains more
     /// than this rank's own complaint, which is often its consequence.
     fn refuse(&self, members: &[usize], call: Call, refusal: Error) -> Error {
-        let entry = Entry { call, refused: true, src: 0, dst: 0 };
-        let compared = Meeting::open(self, members, entry).and_then(|mut meeting| meeting.arrive());
+        let entry = Entry { refused: true, src: 0, dst: 0 };
+        let compared = Turn::take(self, members, call)
+            .and_then(|turn| Meeting::open(self, members, turn, entry)?.arrive());
         match compared {
             Err(error) if error.kind == ErrorKind::Interrupted || self.matcher.found_mismatch() => {
                 error

@@ -3,6 +3,7 @@
 use super::landing::{Landing, Side};
 use super::meeting::{Entry, Meeting, wait};
 use super::record::{Call, Operand, Operation};
+use super::turn::Turn;
 use super::{Job, cpu, plan};
 use crate::shared::slot::Phase;
 use crate::worker::Worker;
@@ -150,7 +151,8 @@ impl Worker {
             let call = Call { operation, operand, line: self.matcher.line() };
             let by_engine = on_device || self.host_engine().is_some();
             let (src, dst) = if by_engine { self.credentials(&members)? } else { (address, 0) };
-            let meeting = Meeting::open(self, &members, Entry { call, refused: false, src, dst })?;
+            let turn = Turn::take(self, &members, call)?;
+            let meeting = Meeting::open(self, &members, turn, Entry { refused: false, src, dst })?;
             Ok::<_, Error>(Leg { meeting, members, job, by_engine, stage: Stage::Unmatched })
         };
         let mut legs = vec![];

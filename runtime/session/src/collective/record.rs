@@ -202,6 +202,12 @@ impl Call {
         [self.head(), self.operand.map_or(0, |operand| operand.count as u64)]
     }
 
+    /// What the members must agree on: not the line, nor the shape.
+    pub fn essence(self) -> [u64; 2] {
+        let [head, count] = self.to_history();
+        [head & 0xff_ffff, count]
+    }
+
     pub fn from_history([head, count]: [u64; 2]) -> Self {
         let mut call = Self::from_words(head, count, &[]);
         call.operand.iter_mut().for_each(|operand| operand.ndim = usize::MAX);

@@ -2,6 +2,7 @@
 
 use super::atomics::{AtomicU64, Ordering};
 use super::event::Event;
+use super::note::Note;
 use super::ring::{Counter, Ring};
 use super::slot::Slot;
 use super::symmetric::Directory;
@@ -10,12 +11,13 @@ use meshell_api::Device;
 pub const COMMAND_WORDS: usize = 32 << 10;
 pub const REPLY_WORDS: usize = 8 << 10;
 pub const RECORD_WORDS: usize = 23;
+pub const NOTE_WORDS: usize = 1024;
 pub const WAIT_WORDS: usize = 5;
 pub const VERDICT_WORDS: usize = 511;
 pub const HISTORY_LENGTH: usize = 4;
 
 /// Changes with anything that two builds must agree on to share this memory.
-pub(super) const LAYOUT_VERSION: u64 = u64::from_be_bytes(*b"meshell3");
+pub(super) const LAYOUT_VERSION: u64 = u64::from_be_bytes(*b"meshell4");
 
 /// A word with one writer that needs no cache line of its own.
 #[repr(transparent)]
@@ -134,6 +136,8 @@ pub struct Post {
     pub history: [[Word; 3]; HISTORY_LENGTH],
     /// Two, because a worker can send and receive at once.
     pub slots: [Slot<RECORD_WORDS>; 2],
+    /// Not mirrored to other machines.
+    pub notes: [Note<NOTE_WORDS>; 2],
     /// The signal that it waits for.
     pub wait: Slot<WAIT_WORDS>,
     /// The last roll call that it has answered.

@@ -10,6 +10,7 @@ mod atomics;
 pub mod event;
 mod layout;
 pub mod mirror;
+pub mod note;
 pub mod ring;
 pub mod slot;
 pub mod spread;

@@ -7,6 +7,7 @@ use meshell_api::{Among, Array, DRef, ErrorKind, ReduceOp, Value};
 pub const ON_BOTH: OnBoth = tests![
     every_collective_matches_the_host,
     sixty_four_workers_agree,
+    ranks_that_come_unevenly_get_the_right_sums,
     a_wrong_dst_is_refused_and_kept,
     printing_comes_in_worker_order,
     dropped_handles_free_their_memory,
@@ -117,6 +118,17 @@ fn every_collective_matches_the_host(kind: Kind) {
             check(&|src, dst| rig.scatter_from_worker0(src, dst, &among).unwrap(), &|parts, at| {
                 Some(share(parts[0], at))
             });
+        }
+    }
+}
+
+fn ranks_that_come_unevenly_get_the_right_sums(kind: Kind) {
+    for workers in [2, 3] {
+        let rig = Rig::new(kind, workers);
+        let steps = if matches!(kind, Kind::Nodes) { 50 } else { 2000 };
+        let wrong = rig.call("jitter", &[int(steps)]).unwrap();
+        for worker in 0..workers {
+            assert!(matches!(wrong.debug_get_from_remote(worker), Ok(Value::Int(0))));
         }
     }
 }

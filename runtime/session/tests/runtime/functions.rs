@@ -4,7 +4,7 @@ use crate::support::signal;
 use meshell_api::{Among, DType, Error, ReduceOp, Result};
 use meshell_session::{Args, Collective, Local, Stream, Worker};
 use meshell_tensor::Tensor;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 fn allreduce(worker: &Worker, x: &Tensor, op: ReduceOp) -> Result<Local> {
     Ok(worker
@@ -70,6 +70,29 @@ pub fn setup(worker: &Worker) {
     worker.register("allreduce", 3, |worker, args| match misbehave(worker, args)? {
         Some(instead) => Ok(instead),
         None => allreduce(worker, args.tensor(0, "x")?, ReduceOp::Sum),
+    });
+    // Returns how many results were wrong. The delays straddle the time that a rank waits for
+    // the others' notes.
+    worker.register("jitter", 1, |worker, args| {
+        let mut random = fastrand::Rng::with_seed(worker.rank() as u64);
+        let (count, mut wrong) = (worker.world_size() as i64, 0);
+        for step in 0..args.int(0, "steps")? {
+            let size = [1, 3, 4, 1024, 1025][step as usize % 5];
+            let x = Tensor::full(DType::Int64, &[size], step + worker.rank() as i64)?;
+            let delay =
+                Duration::from_micros(if random.u8(..4) == 0 { random.u64(..150) } else { 0 });
+            let start = Instant::now();
+            while start.elapsed() < delay {}
+            worker.collective(
+                Collective::AllReduce(ReduceOp::Sum),
+                &Among::World,
+                Some(&x),
+                Some(&x),
+            )?;
+            wrong +=
+                i64::from(x.to_vec::<i64>()? != vec![count * step + count * (count - 1) / 2; size]);
+        }
+        Ok(Local::Int(wrong))
     });
     // Every worker gets its left neighbour's tensor. Worker 0 uses a plain send and recv.
     worker.register("rotate", 1, |worker, args| {

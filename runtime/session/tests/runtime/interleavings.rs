@@ -4,6 +4,8 @@
 
 #[path = "../../src/shared/event.rs"]
 mod event;
+#[path = "../../src/shared/note.rs"]
+mod note;
 #[path = "../../src/shared/ring.rs"]
 mod ring;
 #[path = "../../src/shared/slot.rs"]
@@ -37,6 +39,7 @@ use atomics::{AtomicU64, Ordering::Relaxed};
 use event::Event;
 use loom::sync::Arc;
 use loom::thread;
+use note::{Note, Standing};
 use ring::{Counter, Ring};
 use slot::{Phase, Slot};
 
@@ -46,6 +49,8 @@ pub const ALL: Plainly = tests![
     a_slot_never_shows_a_torn_record,
     a_reader_learns_that_the_buffer_was_withdrawn,
     one_of_two_arrivals_sees_the_other,
+    notes_count_for_both_or_for_neither,
+    a_third_reader_learns_of_a_withdrawn_note,
 ];
 
 /// Runs `other` on a second thread beside `own`, on one shared value.
@@ -147,5 +152,62 @@ fn one_of_two_arrivals_sees_the_other() {
         let other = thread::spawn(arrive(1));
         let saw = arrive(0)();
         assert!(other.join().unwrap() || saw);
+    });
+}
+
+const SUBJECT: note::Subject = [1; 4];
+
+fn standings(notes: &[Note<1>]) -> impl Iterator<Item = Standing> {
+    notes.iter().map(|note| note.standing(&SUBJECT))
+}
+
+fn all_have_come(notes: &[Note<1>]) -> bool {
+    standings(notes).all(|it| matches!(it, Standing::Offered | Standing::InDoubt))
+}
+
+/// One writer's part, with no patience at all. Returns the sum of the bodies, if they count.
+fn exchange(notes: &[Note<1>; 2], own: usize) -> Option<u64> {
+    notes[own].offer(&SUBJECT, |body| body[0].store(1 + own as u64, Relaxed));
+    if !all_have_come(notes) && !notes[own].withdraw_unless(|| all_have_come(notes)) {
+        return None;
+    }
+    loop {
+        match note::verdict(standings(notes)) {
+            Some(counts) => {
+                return counts.then(|| notes.iter().map(|it| it.body()[0].load(Relaxed)).sum());
+            }
+            None => thread::yield_now(),
+        }
+    }
+}
+
+/// Every interleaving would take minutes.
+fn with_few_preemptions(model: fn()) {
+    let mut builder = loom::model::Builder::new();
+    builder.preemption_bound = Some(2);
+    builder.check(model);
+}
+
+fn notes_count_for_both_or_for_neither() {
+    with_few_preemptions(|| {
+        let notes = Arc::new([Note::default(), Note::default()]);
+        let theirs = notes.clone();
+        let other = thread::spawn(move || exchange(&theirs, 1));
+        let sum = exchange(&notes, 0);
+        assert_eq!(sum, other.join().unwrap());
+        assert!(sum.is_none_or(|sum| sum == 3));
+    });
+}
+
+fn a_third_reader_learns_of_a_withdrawn_note() {
+    with_few_preemptions(|| {
+        let notes = Arc::new([Note::default(), Note::default()]);
+        notes[0].offer(&SUBJECT, |_| ());
+        let (early, late) = (notes.clone(), notes.clone());
+        let early = thread::spawn(move || early[0].withdraw_unless(|| all_have_come(&early[1..])));
+        let late = thread::spawn(move || late[1].offer(&SUBJECT, |_| ()));
+        let counts = all_have_come(&*notes) && note::verdict(standings(&*notes)) == Some(true);
+        assert!(early.join().unwrap() || !counts);
+        late.join().unwrap();
     });
 }

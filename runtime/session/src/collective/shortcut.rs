@@ -1,0 +1,87 @@
+//! A small allreduce of all workers on one machine, in one exchange where a meeting takes two.
+//!
+//! Each rank copies its tensor into a [note](crate::shared::note), so it need not stay until the others have read it.
+//! It has two notes, and overwrites one only after it has seen every rank's next. If a rank is late
+//! or its call differs, they all hold a meeting instead, which alone diagnoses faults.
+
+use super::cpu;
+use super::meeting::wait;
+use super::turn::Turn;
+use crate::shared::NOTE_WORDS;
+use crate::shared::event::linger;
+use crate::shared::note::{Standing, verdict};
+use crate::worker::Worker;
+use meshell_api::{ReduceOp, Result};
+use meshell_tensor::Tensor;
+
+/// Every rank reads every note, so with more workers it pays to split the work.
+const MOST_WORKERS: usize = 16;
+
+pub fn applies(worker: &Worker, members: &[usize], src: &Tensor) -> bool {
+    worker.shared.spread().is_none()
+        && members.len() <= MOST_WORKERS
+        && (1..=NOTE_WORDS * 8).contains(&src.nbytes())
+        && members.iter().copied().eq(0..worker.world_size())
+}
+
+/// Returns whether it is done, which is the same on every rank.
+///
+/// # Safety
+/// The shortcut [`applies`] to `src`, and both tensors are dense, on the host and of one size.
+pub unsafe fn allreduce(
+    worker: &Worker,
+    turn: &Turn,
+    op: ReduceOp,
+    src: &Tensor,
+    dst: &Tensor,
+) -> Result<bool> {
+    worker.check_interrupt()?;
+    let (posts, subject) = (worker.shared.posts(), turn.subject());
+    // After a failure the ranks may differ in which note is their current one.
+    let standings = || {
+        posts.iter().map(|post| match post.notes[0].standing(&subject) {
+            Standing::Missing => post.notes[1].standing(&subject),
+            standing => standing,
+        })
+    };
+    let obstacle = || standings().find(|it| matches!(it, Standing::Missing | Standing::Withdrawn));
+
+    let own = &worker.post().notes[worker.matcher.current_note.get()];
+    own.offer(&subject, |body| {
+        let body = body.as_ptr().cast::<u8>().cast_mut();
+        // SAFETY: the body is large enough, and nobody relies on what it held.
+        unsafe { body.copy_from_nonoverlapping(src.as_ptr(), src.nbytes()) }
+    });
+    let mut found = None;
+    linger(worker.matcher.spins, || {
+        found = obstacle();
+        found != Some(Standing::Missing)
+    });
+    if found.is_some() && !own.withdraw_unless(|| obstacle().is_none()) {
+        return Ok(false);
+    }
+    worker.matcher.current_note.update(|index| 1 - index);
+
+    let mut counts = None;
+    wait(worker, || {
+        counts = verdict(standings());
+        Ok(counts.is_some() || posts.iter().any(|post| post.is_lost()))
+    })?;
+    if counts != Some(true) {
+        return Ok(false);
+    }
+    turn.end_wait();
+    let mut sources = [std::ptr::null(); MOST_WORKERS];
+    for (source, post) in sources.iter_mut().zip(posts) {
+        let index = usize::from(post.notes[0].standing(&subject) == Standing::Missing);
+        *source = post.notes[index].body().as_ptr().cast::<u8>();
+    }
+    let (sources, target) = (&sources[..posts.len()], dst.as_mut_ptr()?);
+    // SAFETY: each body holds a tensor like `src`, and stays until its writer sees our next note.
+    let wrapped =
+        unsafe { meshell_tensor::reduce_into(op, src.dtype(), sources, target, src.size()) }?;
+    if wrapped {
+        cpu::warn_of_wrapping(worker, op, src.dtype());
+    }
+    Ok(true)
+}
