@@ -18,6 +18,8 @@ pub struct Outbox<Kept> {
     arena: Arc<Arena>,
     /// The ring position after a message, with its spilled bytes and what it refers to.
     unread: VecDeque<(u64, Option<Block>, Vec<Kept>)>,
+    /// The last letter's memory, for the next.
+    spare: Vec<u8>,
 }
 
 /// A message that is ready for the ring.
@@ -34,11 +36,12 @@ impl Letter {
 
 impl<Kept> Outbox<Kept> {
     pub fn new(arena: &Arc<Arena>) -> Self {
-        Self { arena: arena.clone(), unread: VecDeque::new() }
+        Self { arena: arena.clone(), unread: VecDeque::new(), spare: vec![] }
     }
 
-    pub fn seal(&self, message: &impl Serialize) -> Result<Letter> {
-        let mut frame = Vec::with_capacity(128);
+    pub fn seal(&mut self, message: &impl Serialize) -> Result<Letter> {
+        let mut frame = std::mem::take(&mut self.spare);
+        frame.clear();
         frame.push(INLINE);
         let frame = postcard::to_extend(message, frame).map_err(garbled)?;
         if frame.len() <= LONGEST_INLINE {
@@ -59,6 +62,7 @@ impl<Kept> Outbox<Kept> {
         kept: Vec<Kept>,
     ) {
         let end = ring.push(&letter.frame);
+        self.spare = letter.frame;
         if letter.spilled.is_some() || !kept.is_empty() {
             self.unread.push_back((end, letter.spilled, kept));
         }

@@ -9,6 +9,18 @@ pub const MAX_DIMS: usize = 64;
 /// One value for each axis.
 pub(crate) type Dims<T = usize> = SmallVec<[T; 4]>;
 
+/// `Dims::from_slice` without its call of `memcpy`, which costs more than the usual few axes.
+#[inline]
+pub(crate) fn dims_of<T: Copy + Default>(values: &[T]) -> Dims<T> {
+    match values.len() {
+        ndim @ ..=4 => {
+            let padded = std::array::from_fn(|axis| values.get(axis).copied().unwrap_or_default());
+            Dims::from_buf_and_len(padded, ndim)
+        }
+        _ => Dims::from_slice(values),
+    }
+}
+
 /// The bytes in a dense tensor, or an error if no such tensor can exist.
 pub fn byte_size(dtype: DType, shape: &[usize]) -> Result<usize> {
     if shape.len() > MAX_DIMS {

@@ -1,7 +1,7 @@
 //! The tensor itself: its description, and the few ways to its bytes.
 
 use crate::element::{self, typed, typed_mut};
-use crate::shape::{Dims, byte_size, row_major_strides};
+use crate::shape::{Dims, byte_size, dims_of, row_major_strides};
 use crate::{Element, Scalar, Storage};
 use meshell_api::{DType, Device, Error, Result, text};
 use std::cell::Cell;
@@ -36,8 +36,9 @@ pub struct Tensor {
 
 // The derived one would copy the extents one by one, and a small call makes a dozen clones.
 impl Clone for Tensor {
+    #[inline]
     fn clone(&self) -> Self {
-        let (shape, strides) = (Dims::from_slice(&self.shape), Dims::from_slice(&self.strides));
+        let (shape, strides) = (dims_of(&self.shape), dims_of(&self.strides));
         Self { storage: self.storage.clone(), shape, strides, ..*self }
     }
 }
@@ -55,7 +56,7 @@ impl Tensor {
 
     pub(crate) fn dense(storage: Storage, dtype: DType, shape: &[usize]) -> Self {
         let (storage, strides) = (Rc::new(storage), row_major_strides(shape));
-        let (device, shape) = (DEVICE.get(), Dims::from_slice(shape));
+        let (device, shape) = (DEVICE.get(), dims_of(shape));
         Self { storage, device, dtype, writable: true, shape, strides, offset: 0 }
     }
 
@@ -81,6 +82,7 @@ impl Tensor {
     }
 
     /// The extent of each axis.
+    #[inline]
     pub fn shape(&self) -> &[usize] {
         &self.shape
     }
@@ -96,11 +98,13 @@ impl Tensor {
     }
 
     /// The number of elements.
+    #[inline]
     pub fn size(&self) -> usize {
         self.shape.iter().product()
     }
 
     /// The bytes that the elements would take if they were contiguous.
+    #[inline]
     pub fn nbytes(&self) -> usize {
         self.size() * self.dtype.size()
     }
@@ -116,6 +120,7 @@ impl Tensor {
     }
 
     /// Whether the elements lie in row-major order with no gaps.
+    #[inline]
     pub fn is_contiguous(&self) -> bool {
         let mut dense = 1;
         let mut axes = self.shape.iter().zip(&self.strides).rev();
@@ -159,6 +164,7 @@ impl Tensor {
 
     /// The address of the first element, valid while the storage lives. It is null if a device
     /// holds the tensor.
+    #[inline]
     pub fn as_ptr(&self) -> *const u8 {
         if self.accelerator().is_some() {
             return std::ptr::null();

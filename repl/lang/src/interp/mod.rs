@@ -5,6 +5,8 @@ mod reflection;
 #[cfg(test)]
 mod tests;
 
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
 use std::any::{Any, TypeId};
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -23,7 +25,7 @@ pub struct Interp {
     globals: Rc<Dict>,
     builtins: Rc<Module>,
     modules: Modules,
-    states: RefCell<Vec<(TypeId, Rc<dyn Any>)>>,
+    states: RefCell<IndexMap<TypeId, Rc<dyn Any>, FxBuildHasher>>,
     pub(crate) machine: Machine,
     pub(crate) suspects: Suspects,
     /// The containers whose `repr` is being made, outermost first.
@@ -65,15 +67,12 @@ impl Interp {
     }
 
     pub fn set_state<T: 'static>(&self, state: Rc<T>) {
-        let _replaced = self.try_state::<T>();
-        let mut states = self.states.borrow_mut();
-        states.retain(|(id, _)| *id != TypeId::of::<T>());
-        states.push((TypeId::of::<T>(), state));
+        // Dropped after the borrow ends, since its destructor may look for another.
+        let _replaced = self.states.borrow_mut().insert(TypeId::of::<T>(), state);
     }
 
     pub fn try_state<T: 'static>(&self) -> Option<Rc<T>> {
-        let states = self.states.borrow();
-        states.iter().find(|(id, _)| *id == TypeId::of::<T>())?.1.clone().downcast().ok()
+        self.states.borrow().get(&TypeId::of::<T>())?.clone().downcast().ok()
     }
 
     /// Raises `KeyboardInterrupt` if the host asks for it, or `MemoryError` if values are about to

@@ -17,6 +17,7 @@ use meshell_api::{ErrorKind, Packed, Session};
 use meshell_cuda::nvshmem;
 use meshell_lang::prelude::*;
 use meshell_session::{Local, Worker};
+use rustc_hash::FxBuildHasher;
 use std::cell::{Cell, RefCell};
 
 /// Replacing a function with one of these prefixes would change what sessions do.
@@ -45,7 +46,7 @@ struct Entry {
 
 #[derive(Default)]
 pub struct Registry {
-    entries: RefCell<IndexMap<String, Rc<Entry>>>,
+    entries: RefCell<IndexMap<String, Rc<Entry>, FxBuildHasher>>,
     version: Cell<u64>,
     /// Some snapshot lacks a global.
     incomplete: Cell<bool>,

@@ -6,8 +6,8 @@
 
 use super::handle::Handle;
 use meshell_lang::prelude::*;
+use rustc_hash::FxHashMap;
 use std::cell::RefCell;
-use std::collections::HashMap;
 use std::rc::Weak;
 
 #[derive(Default)]
@@ -25,7 +25,7 @@ struct Note {
 }
 
 thread_local! {
-    static NOTES: RefCell<HashMap<usize, Note>> = RefCell::default();
+    static NOTES: RefCell<FxHashMap<usize, Note>> = RefCell::default();
 }
 
 /// What `change` returns is dropped after the table is free again, since that may change it too.
@@ -77,7 +77,7 @@ pub(super) fn with_sums(operands: &[Value]) -> Option<Vec<Value>> {
 
 /// Lets go of every sum that is kept.
 pub fn forget_sums() {
-    let take = |notes: &mut HashMap<usize, Note>| -> Vec<Value> {
+    let take = |notes: &mut FxHashMap<usize, Note>| -> Vec<Value> {
         notes.values_mut().filter_map(|note| note.sum.take()).collect()
     };
     drop(NOTES.with_borrow_mut(take));

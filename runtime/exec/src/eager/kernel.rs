@@ -10,8 +10,8 @@ use meshell_api::{
 };
 use meshell_session::{Args, Collective, Local, Worker};
 use meshell_tensor::Tensor;
+use rustc_hash::FxHashMap;
 use std::cell::{OnceCell, RefCell};
-use std::collections::HashMap;
 use std::rc::Rc;
 
 /// Takes the sources, then the recipe.
@@ -37,7 +37,7 @@ pub(crate) fn register(worker: &Worker) {
 
 /// What this worker has made of each recipe: nothing, if it is outside the mesh.
 #[derive(Default)]
-struct Kernels(RefCell<HashMap<Vec<u8>, Option<Rc<Kernel>>>>);
+struct Kernels(RefCell<FxHashMap<Vec<u8>, Option<Rc<Kernel>>>>);
 
 impl Kernels {
     fn run(&self, worker: &Worker, args: &[Local]) -> Result<Local> {

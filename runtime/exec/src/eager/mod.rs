@@ -24,8 +24,8 @@ pub use routine::Routine;
 use crate::compute::Operation;
 use meshell_api::{DTensor, DTensorType, DType, Mesh, Result, Session, Value};
 use meshell_tensor::Scalar;
+use rustc_hash::FxHashMap;
 use std::cell::RefCell;
-use std::collections::HashMap;
 use std::hash::Hash;
 use std::rc::Rc;
 
@@ -145,7 +145,7 @@ fn kept(
     write: impl FnOnce(&mut input::Key),
     make: impl FnOnce() -> Result<Plan>,
 ) -> Result<Rc<Plan>> {
-    type Plans = HashMap<Vec<u8>, Rc<Plan>>;
+    type Plans = FxHashMap<Vec<u8>, Rc<Plan>>;
     thread_local! {
         static PLANS: RefCell<(input::Key, Plans)> = RefCell::default();
     }

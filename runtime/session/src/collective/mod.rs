@@ -35,6 +35,7 @@ use meshell_api::{Among, DType, Error, ErrorKind, Result};
 use meshell_tensor::Tensor;
 use plan::Receives;
 use record::{Call, MOST_AXES, Operand, Operation};
+use shortcut::Shortcut;
 use turn::Turn;
 
 impl Worker {
@@ -79,6 +80,25 @@ impl Worker {
         src: Option<&Tensor>,
         dst: Option<&Tensor>,
     ) -> Result<Option<Tensor>> {
+        let turn = match (collective, src) {
+            (Collective::AllReduce(op), Some(src)) => match self.shortcut(op, among, src, dst)? {
+                Shortcut::Done(result) => return Ok(Some(result)),
+                Shortcut::Missed(turn) => turn,
+            },
+            _ => None,
+        };
+        self.meet_for(collective, among, src, dst, turn)
+    }
+
+    /// The general way of a collective, for a rank that may have taken its `turn` already.
+    fn meet_for(
+        &self,
+        collective: Collective,
+        among: &Among,
+        src: Option<&Tensor>,
+        dst: Option<&Tensor>,
+        turn: Option<Turn>,
+    ) -> Result<Option<Tensor>> {
         let Some(members) = self.members(among)? else { return Ok(None) };
         let position = members.iter().take_while(|&&member| member != self.rank()).count();
         let plan = plan::plan(collective, position, members.len(), src, dst)?;
@@ -116,28 +136,19 @@ impl Worker {
             ),
         };
 
-        let turn = Turn::take(self, &members, call)?;
+        let turn = turn.map_or_else(|| Turn::take(self, &members, call), Ok)?;
         let sent = source.as_ref().map(|(tensor, _)| tensor);
-        let received = landing.as_ref().map(|landing| &landing.buffer);
-        let is_done = match (&host_engine, collective, sent.zip(received)) {
-            // Symmetric memory relies on a barrier to bring the other nodes' words up to date.
-            (_, Collective::Barrier, _) => false,
-            (Some(engine), ..) => {
-                let job = Job::Collective { collective, src: sent, dst: received };
-                let is_done = self.carry_if_unanimous(engine.as_ref(), &turn, &members, job)?;
-                src = self.token(&members);
-                is_done
+        // Symmetric memory relies on a barrier's meeting to bring other nodes' words up to date.
+        if let Some(engine) = host_engine.as_deref().filter(|_| collective != Collective::Barrier) {
+            let job = Job::Collective {
+                collective,
+                src: sent,
+                dst: landing.as_ref().map(|it| &it.buffer),
+            };
+            if self.carry_if_unanimous(engine, &turn, &members, job)? {
+                return landing.map(Landing::deliver).transpose();
             }
-            (None, Collective::AllReduce(op), Some((sent, received)))
-                if side.is_none() && shortcut::applies(self, &members, sent) =>
-            {
-                // SAFETY: `source` and the landing are dense and on the host, and sized as planned.
-                unsafe { shortcut::allreduce(self, &turn, op, sent, received)? }
-            }
-            _ => false,
-        };
-        if is_done {
-            return landing.map(Landing::deliver).transpose();
+            src = self.token(&members);
         }
 
         let mut meeting = Meeting::open(self, &members, turn, Entry { refused: false, src, dst })?;

@@ -4,38 +4,85 @@
 //! It has two notes, and overwrites one only after it has seen every rank's next. If a rank is late
 //! or its call differs, they all hold a meeting instead, which alone diagnoses faults.
 
-use super::cpu;
 use super::meeting::wait;
+use super::record::{Call, Operand, Operation};
 use super::turn::Turn;
+use super::{Collective, cpu};
 use crate::shared::NOTE_WORDS;
 use crate::shared::event::linger;
 use crate::shared::note::{Standing, verdict};
 use crate::worker::Worker;
-use meshell_api::{ReduceOp, Result};
+use meshell_api::{Among, ReduceOp, Result};
 use meshell_tensor::Tensor;
 
 /// Every rank reads every note, so with more workers it pays to split the work.
 const MOST_WORKERS: usize = 16;
 
-pub fn applies(worker: &Worker, members: &[usize], src: &Tensor) -> bool {
-    worker.shared.spread().is_none()
-        && members.len() <= MOST_WORKERS
-        && (1..=NOTE_WORDS * 8).contains(&src.nbytes())
-        && members.iter().copied().eq(0..worker.world_size())
+pub enum Shortcut<'a> {
+    Done(Tensor),
+    /// It holds the rank's turn if the rank has tried.
+    Missed(Option<Turn<'a>>),
+}
+
+impl Worker {
+    pub(super) fn shortcut(
+        &self,
+        op: ReduceOp,
+        among: &Among,
+        src: &Tensor,
+        dst: Option<&Tensor>,
+    ) -> Result<Shortcut<'_>> {
+        if !(is_whole_machine(self, among) && suits(src, dst)) || self.host_engine().is_some() {
+            return Ok(Shortcut::Missed(None));
+        }
+        self.check_interrupt()?;
+        let result = dst.cloned().map_or_else(|| Tensor::empty(src.dtype(), src.shape()), Ok)?;
+        let call = Call {
+            operation: Operation::Collective(Collective::AllReduce(op)),
+            operand: Some(Operand::new(src.dtype(), src.shape())),
+            line: self.matcher.line(),
+        };
+        let members: [usize; MOST_WORKERS] = std::array::from_fn(|rank| rank);
+        let turn = Turn::take(self, &members[..self.world_size()], call)?;
+        // SAFETY: both tensors suit.
+        Ok(match unsafe { exchange(self, &turn, op, src, &result)? } {
+            true => Shortcut::Done(result),
+            false => Shortcut::Missed(Some(turn)),
+        })
+    }
+}
+
+fn is_whole_machine(worker: &Worker, among: &Among) -> bool {
+    let count = worker.world_size();
+    let is_everyone = || match among {
+        Among::World => true,
+        Among::Group => worker.group_size() == count,
+        Among::Sets(sets) => matches!(&sets[..], [set] if set.iter().copied().eq(0..count)),
+    };
+    worker.shared.spread().is_none() && count <= MOST_WORKERS && is_everyone()
+}
+
+/// Anything that is wrong or takes a copy is left to the meeting.
+fn suits(src: &Tensor, dst: Option<&Tensor>) -> bool {
+    let is_plain = |tensor: &Tensor| tensor.accelerator().is_none() && tensor.is_contiguous();
+    let fits = |dst: &Tensor| dst.dtype() == src.dtype() && dst.size() == src.size();
+    (1..=NOTE_WORDS * 8).contains(&src.nbytes())
+        && is_plain(src)
+        && !src.dtype().is_float8()
+        && dst.is_none_or(|dst| is_plain(dst) && fits(dst) && dst.is_writable())
 }
 
 /// Returns whether it is done, which is the same on every rank.
 ///
 /// # Safety
-/// The shortcut [`applies`] to `src`, and both tensors are dense, on the host and of one size.
-pub unsafe fn allreduce(
+/// The tensors [suit](suits).
+unsafe fn exchange(
     worker: &Worker,
     turn: &Turn,
     op: ReduceOp,
     src: &Tensor,
     dst: &Tensor,
 ) -> Result<bool> {
-    worker.check_interrupt()?;
     let (posts, subject) = (worker.shared.posts(), turn.subject());
     // After a failure the ranks may differ in which note is their current one.
     let standings = || {

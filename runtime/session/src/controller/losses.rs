@@ -87,6 +87,9 @@ impl Driver {
 
     /// A call on only some workers would be silently incomplete.
     pub fn require_all_workers(&mut self) -> Result<()> {
+        if !self.shared.posts().iter().any(|post| post.is_lost()) {
+            return Ok(());
+        }
         self.report_new_losses()?;
         match self.lost_workers().as_slice() {
             [] => Ok(()),

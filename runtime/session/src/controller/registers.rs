@@ -2,7 +2,7 @@
 
 use crate::wire::{Seq, Wire};
 use meshell_api::Register;
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 /// The call that made a register's value, which a restart repeats.
 #[derive(Clone)]
@@ -20,10 +20,10 @@ pub struct Registers {
     /// Freed on the workers, and ready for a new generation.
     spare: Vec<Register>,
     /// How many definitions and recipes capture a register, and whether its handles are gone.
-    pinned: HashMap<Register, (usize, bool)>,
+    pinned: FxHashMap<Register, (usize, bool)>,
     /// Sets of workers that hold equal tensors.
-    pub replicas: HashMap<Register, Vec<Vec<usize>>>,
-    pub recipes: HashMap<Register, Recipe>,
+    pub replicas: FxHashMap<Register, Vec<Vec<usize>>>,
+    pub recipes: FxHashMap<Register, Recipe>,
     /// Yet to be freed on the workers.
     pub unwanted: Vec<Register>,
     pub rhythm: Rhythm,

@@ -18,7 +18,11 @@ pub struct Staged {
 
 impl Staged {
     pub fn encode_all(&mut self, arena: &Arc<Arena>, values: &[Value]) -> Result<Vec<Wire>> {
-        values.iter().map(|value| self.encode(arena, value)).collect()
+        let mut encoded = Vec::with_capacity(values.len());
+        for value in values {
+            encoded.push(self.encode(arena, value)?);
+        }
+        Ok(encoded)
     }
 
     pub fn encode_packed(&mut self, arena: &Arc<Arena>, packed: &Packed) -> Result<Wire> {

@@ -53,9 +53,10 @@ impl<const WORDS: usize> Ring<WORDS> {
     pub fn push(&self, message: &[u8]) -> u64 {
         let start = self.head();
         self.word(start).store(message.len() as u64, Ordering::Relaxed);
-        for (position, chunk) in (start + 1..).zip(message.chunks(8)) {
-            let mut word = [0; 8];
-            word[..chunk.len()].copy_from_slice(chunk);
+        let (whole, rest) = message.as_chunks();
+        let last =
+            (!rest.is_empty()).then(|| std::array::from_fn(|at| *rest.get(at).unwrap_or(&0)));
+        for (position, word) in (start + 1..).zip(whole.iter().copied().chain(last)) {
             self.word(position).store(u64::from_ne_bytes(word), Ordering::Relaxed);
         }
         let end = start + words_for(message.len());
@@ -67,9 +68,9 @@ impl<const WORDS: usize> Ring<WORDS> {
     pub fn read(&self, position: u64, message: &mut Vec<u8>) -> u64 {
         let length = (self.word(position).load(Ordering::Relaxed) as usize).min(WORDS * 8);
         let end = position + words_for(length);
-        message.clear();
-        for position in position + 1..end {
-            message.extend(self.word(position).load(Ordering::Relaxed).to_ne_bytes());
+        message.resize(length.next_multiple_of(8), 0);
+        for (position, word) in (position + 1..).zip(message.as_chunks_mut().0) {
+            *word = self.word(position).load(Ordering::Relaxed).to_ne_bytes();
         }
         message.truncate(length);
         end

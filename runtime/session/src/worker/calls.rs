@@ -85,7 +85,7 @@ impl Calls {
         callee: &Wire,
         args: &[Wire],
     ) -> Held {
-        let function = registers.decode(worker, callee).and_then(|callee| resolve(worker, callee));
+        let function = resolve(worker, registers, callee);
         let output_index = function.as_ref().ok().and_then(|function| function.output());
         let output = match output_index.and_then(|index| args.get(index)) {
             Some(Wire::Register(register)) => match registers.get(*register) {
@@ -201,11 +201,18 @@ impl Calls {
     }
 }
 
-fn resolve(worker: &Worker, callee: Local) -> Result<Rc<dyn Object>, Trouble> {
+fn resolve(
+    worker: &Worker,
+    registers: &Registers,
+    callee: &Wire,
+) -> Result<Rc<dyn Object>, Trouble> {
     let function = match callee {
-        Local::Function(name) => worker.function(&name)?,
-        Local::Object(object) => object,
-        other => return Err(not_callable(&other.type_name()).into()),
+        Wire::Function(name) => worker.function(name)?,
+        _ => match registers.decode(worker, callee)? {
+            Local::Function(name) => worker.function(&name)?,
+            Local::Object(object) => object,
+            other => return Err(not_callable(&other.type_name()).into()),
+        },
     };
     match (function.as_ref() as &dyn Any).downcast_ref::<Undefined>() {
         Some(Undefined(failure)) => Err(Trouble::Inherited(failure.clone())),

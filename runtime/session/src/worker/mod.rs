@@ -23,6 +23,7 @@ use crate::trace::recorder::Recorder;
 use crate::wire::{Line, Seq, Stream};
 use meshell_api::{Error, Result};
 use replies::Replies;
+use rustc_hash::FxHashMap;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -58,7 +59,7 @@ pub struct Worker {
     pub(crate) tie: Tie,
     pub(crate) one_sided: Engines,
     pub(crate) recorder: Recorder,
-    functions: RefCell<BTreeMap<String, Rc<dyn Object>>>,
+    functions: RefCell<FxHashMap<String, Rc<dyn Object>>>,
     loaders: RefCell<BTreeMap<String, Rc<Loader>>>,
     replies: RefCell<Replies>,
     back_ends: back_ends::BackEnds,
@@ -191,7 +192,9 @@ impl Worker {
 
     /// The names of all global functions, sorted.
     pub fn function_names(&self) -> Vec<String> {
-        self.functions.borrow().keys().cloned().collect()
+        let mut names: Vec<String> = self.functions.borrow().keys().cloned().collect();
+        names.sort_unstable();
+        names
     }
 
     /// Whether the running command should stop. Long work asks this often; it is cheap.

@@ -94,7 +94,12 @@ impl Registers {
     }
 
     pub fn decode_all(&self, worker: &Worker, values: &[Wire]) -> Result<Vec<Local>, Trouble> {
-        values.iter().map(|value| self.decode(worker, value)).collect()
+        // Collecting results would not know their number, and is slow for the usual few.
+        let mut decoded = Vec::with_capacity(values.len());
+        for value in values {
+            decoded.push(self.decode(worker, value)?);
+        }
+        Ok(decoded)
     }
 
     /// This worker's value for part of the running command.

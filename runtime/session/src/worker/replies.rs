@@ -90,6 +90,9 @@ impl Replies {
 impl Worker {
     /// `tensor`, or a copy of it, lying densely in memory that the other processes can read.
     pub(crate) fn share(&self, tensor: &Tensor) -> Result<(Tensor, Address)> {
+        if let Some(address) = self.shared_address(tensor) {
+            return Ok((tensor.clone(), address));
+        }
         let tensor = tensor.to_host()?;
         let tensor = if self.is_shared(&tensor) { tensor } else { tensor.copy()? };
         let address = self.shared.address(tensor.as_ptr());
@@ -101,9 +104,12 @@ impl Worker {
     }
 
     pub(crate) fn is_shared(&self, tensor: &Tensor) -> bool {
-        tensor.accelerator().is_none()
-            && tensor.is_contiguous()
-            && self.shared.address(tensor.as_ptr()).is_some()
+        self.shared_address(tensor).is_some()
+    }
+
+    fn shared_address(&self, tensor: &Tensor) -> Option<Address> {
+        let is_dense = tensor.accelerator().is_none() && tensor.is_contiguous();
+        is_dense.then(|| self.shared.address(tensor.as_ptr()))?
     }
 
     /// `value` as a message, whose tensors are added to `lent`.

@@ -13,6 +13,12 @@ use meshell_api::{Error, ErrorKind, Result};
 use meshell_tensor::Tensor;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// After this many calls with no question between them, a worker lets the next ones gather for a
+/// moment. On the controller's heels, it would take each cache line from it as it is being written.
+const STEADY_STREAK: u32 = 64;
+const GATHER_FOR: Duration = Duration::from_micros(10);
 
 /// Makes this thread worker `rank` until the session closes.
 pub fn serve(shared: Arc<Shared>, rank: usize, setup: Setup) -> Result<()> {
@@ -72,17 +78,11 @@ impl Server<'_> {
         board.controller_needed.notify();
         worker.shared.hasten_all();
         let is_far = worker.shared.is_far(Owner::Controller);
-        let mut frame = vec![];
+        let (mut frame, mut head, mut streak) = (vec![], 0, 0);
         loop {
             let position = post.commands_read.get();
-            let ready = || board.commands.head() > position || board.closing.get() != 0;
-            if !linger(0, ready) {
-                while !ready() {
-                    board.command_posted.sleep(None, || {
-                        worker.attend_while_idle();
-                        ready()
-                    });
-                }
+            if position >= head {
+                head = self.await_command(position, streak >= STEADY_STREAK);
             }
             if board.closing.get() != 0 {
                 return Ok(());
@@ -91,6 +91,8 @@ impl Server<'_> {
             let command: Command =
                 mailbox::open(&worker.shared, Owner::Worker(worker.rank), &frame)?;
             let seq = command.seq;
+            let is_one_way = matches!(command.action, Action::Call { .. } | Action::Free(_));
+            streak = if is_one_way { STEADY_STREAK.min(streak + 1) } else { 0 };
             post.running.set(command.line.pack());
             self.execute(command);
             worker.one_sided.tidy(worker);
@@ -106,6 +108,27 @@ impl Server<'_> {
                 worker.shared.hasten_commands();
             }
         }
+    }
+
+    /// Returns the ring's head, once it is past `position` or the session is closing.
+    fn await_command(&self, position: u64, is_streaming: bool) -> u64 {
+        let board = self.worker.shared.board();
+        if is_streaming {
+            let start = Instant::now();
+            while start.elapsed() < GATHER_FOR {
+                std::thread::yield_now();
+            }
+        }
+        let ready = || board.commands.head() > position || board.closing.get() != 0;
+        if !linger(0, ready) {
+            while !ready() {
+                board.command_posted.sleep(None, || {
+                    self.worker.attend_while_idle();
+                    ready()
+                });
+            }
+        }
+        board.commands.head()
     }
 
     fn execute(&mut self, Command { seq, line, action }: Command) {
