@@ -7,18 +7,38 @@ use crate::shape::{byte_size, compact};
 use crate::warnings::{Warning, warn};
 use crate::{Element, Scalar, Storage, Stores, Tensor, new_buffer, stream};
 use meshell_api::{Array, ArrayView, DType, Error, Result, text};
+use std::sync::{Mutex, PoisonError};
 
 /// Small enough for a prompt interrupt even when every page faults.
 const COPY_CHUNK: usize = 1 << 20;
+/// Starting a thread takes as long as copying a fraction of this.
+const JOINTLY_FROM: usize = 16 << 20;
+/// Whole huge pages, so that the two threads seldom fault on the same one.
+const JOINT_PIECE: usize = 4 << 20;
 
 /// `copy_from_slice` that can be interrupted.
 pub fn copy_bytes(target: &mut [u8], source: &[u8]) -> Result<()> {
     copy_with(Stores::Cached, target, source)
 }
 
-/// [`copy_bytes`] for a `target` that has been written before.
-pub fn overwrite_bytes(target: &mut [u8], source: &[u8]) -> Result<()> {
-    copy_with(Stores::for_size(target.len()), target, source)
+/// [`copy_bytes`] with the help of a second thread, for a caller whose workers are idle. One core
+/// cannot fill the memory's bandwidth, nor fault pages in quickly.
+pub fn copy_bytes_jointly(stores: Stores, target: &mut [u8], source: &[u8]) -> Result<()> {
+    assert_eq!(target.len(), source.len());
+    if source.len() < JOINTLY_FROM {
+        return copy_with(stores, target, source);
+    }
+    let pieces = Mutex::new(Some(target.chunks_mut(JOINT_PIECE).zip(source.chunks(JOINT_PIECE))));
+    let pieces = || pieces.lock().unwrap_or_else(PoisonError::into_inner);
+    let work = || {
+        let mut taken = std::iter::from_fn(|| pieces().as_mut()?.next());
+        taken.try_for_each(|(target, source)| copy_with(stores, target, source))
+    };
+    std::thread::scope(|scope| {
+        // The helper has no interrupt and cannot fail. Without it, this thread does all.
+        let _ = std::thread::Builder::new().spawn_scoped(scope, work);
+        work().inspect_err(|_| *pieces() = None)
+    })
 }
 
 fn copy_with(stores: Stores, target: &mut [u8], source: &[u8]) -> Result<()> {
@@ -232,4 +252,18 @@ pub(crate) fn checked_vec<T>(capacity: usize) -> Result<Vec<T>> {
     let mut values = Vec::new();
     values.try_reserve_exact(capacity).map_err(|_| shortage(bytes, crate::free_memory()))?;
     Ok(values)
+}
+
+#[test]
+fn a_joint_copy_is_whole_unless_it_is_interrupted() {
+    let source = (0..=250).collect::<Vec<u8>>().repeat(JOINTLY_FROM / 200);
+    let mut target = vec![0; source.len()];
+    copy_bytes_jointly(Stores::Cached, &mut target, &source).unwrap();
+    assert!(target == source);
+
+    crate::set_thread_interrupt(Box::new(|| true));
+    target.fill(0);
+    let outcome = copy_bytes_jointly(Stores::Cached, &mut target, &source);
+    // The helper alone may have been quick enough.
+    assert!(outcome.is_err() != (target == source));
 }

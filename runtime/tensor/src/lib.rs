@@ -41,7 +41,7 @@ mod warnings;
 
 pub use accelerator::{Accelerator, DeviceMemory, Grid, KernelId};
 pub use arrange::{PadMode, concatenate, stack};
-pub use copy::{copy_bytes, overwrite_bytes};
+pub use copy::{copy_bytes, copy_bytes_jointly};
 pub use devices::{
     accelerator, close_accelerators, device_bytes, device_uses, has_used_devices,
     open_accelerators, set_accelerator_opener,

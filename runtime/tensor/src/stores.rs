@@ -50,7 +50,7 @@ impl Stores {
         if self == Self::Streaming {
             use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
             // SAFETY: every x86-64 processor has SSE, and a prefetch may name any address.
-            unsafe { _mm_prefetch::<_MM_HINT_T0>(source.wrapping_add(2048).cast()) };
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(source.wrapping_add(1024).cast()) };
         }
         #[cfg(not(target_arch = "x86_64"))]
         let _ = source;

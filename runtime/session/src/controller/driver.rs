@@ -17,7 +17,7 @@ use crate::wire::{Action, Cause, Command, Failure, Form, Line, RegisterId, Seq, 
 use meshell_api::{
     ArrayView, Callee, Error, ErrorKind, Interrupt, Origin, Register, Result, Value,
 };
-use meshell_tensor::overwrite_bytes;
+use meshell_tensor::{Stores, copy_bytes_jointly};
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
@@ -301,7 +301,8 @@ impl Driver {
         } else {
             let target = self.shared.pointer(address, bytes.len()).as_ptr();
             // SAFETY: the worker lent this many bytes, and no worker runs until our next command.
-            overwrite_bytes(unsafe { std::slice::from_raw_parts_mut(target, bytes.len()) }, bytes)
+            let target = unsafe { std::slice::from_raw_parts_mut(target, bytes.len()) };
+            copy_bytes_jointly(Stores::for_size(bytes.len()), target, bytes)
         };
         // The queue is empty after a wait, so this neither waits nor can be interrupted.
         self.submit(Action::Written { complete: copied.is_ok() }, vec![])?;

@@ -5,7 +5,7 @@ use crate::shared::arena::{Arena, Block};
 use crate::shared::{Address, Shared};
 use crate::wire::{Form, RegisterId, Wire};
 use meshell_api::{Array, Packed, Place, Register, Result, Value};
-use meshell_tensor::{copy_bytes, new_buffer};
+use meshell_tensor::{Stores, copy_bytes, copy_bytes_jointly, new_buffer};
 use std::sync::Arc;
 
 /// What encoded values refer to.
@@ -69,7 +69,7 @@ pub fn copy_out(shared: &Shared, address: Address, into: &mut [u8]) -> Result<()
         return Courier::of_controller(shared).read(address, into);
     }
     // SAFETY: the worker lends the tensor until the controller moves on.
-    copy_bytes(into, unsafe { shared.bytes(address, into.len()) })
+    copy_bytes_jointly(Stores::Cached, into, unsafe { shared.bytes(address, into.len()) })
 }
 
 /// Copies a value out of a reply whose sender still keeps its tensors.

@@ -1,10 +1,10 @@
 //! The arithmetic of a collective: several workers' buffers combined into one.
 
+use super::float_sum::sum_floats;
 use super::step_for;
 use crate::element::{self, bytes_of_mut, cast_between, match_dtype, match_int, typed, typed_mut};
 use crate::interrupt::pace;
 use crate::promote::{refuse_float8, working};
-use crate::simd::widest;
 use crate::{Stores, int_range};
 use meshell_api::{DType, Error, ReduceOp, Result};
 use std::slice;
@@ -106,68 +106,6 @@ pub unsafe fn reduce_with(
         }
     }
     Ok(wrapped)
-}
-
-/// The commonest reduction, with its totals in registers.
-///
-/// # Safety
-/// As for [`reduce_into`], and `sources` is not empty.
-unsafe fn sum_floats(
-    stores: Stores,
-    sources: &[*const u8],
-    dst: *mut f32,
-    count: usize,
-) -> Result<()> {
-    const LANES: usize = 64;
-    const BETWEEN_PAUSES: usize = 1 << 16;
-
-    /// # Safety
-    /// The elements from `at` to `at + N` are within the `count`.
-    #[inline(always)]
-    unsafe fn sum<const N: usize>(sources: &[*const u8], at: usize) -> [f32; N] {
-        // SAFETY: by the caller's promise.
-        let read =
-            |source: &*const u8| unsafe { source.cast::<f32>().add(at).cast::<[f32; N]>().read() };
-        let mut totals = read(&sources[0]);
-        for source in &sources[1..] {
-            let terms = read(source);
-            for lane in 0..N {
-                totals[lane] += terms[lane];
-            }
-        }
-        totals
-    }
-
-    let whole = count - count % LANES;
-    for start in (0..whole).step_by(BETWEEN_PAUSES) {
-        let end = whole.min(start + BETWEEN_PAUSES);
-        pace((end - start) * sources.len())?;
-        widest(
-            #[inline(always)]
-            || {
-                for at in (start..end).step_by(LANES) {
-                    for source in sources {
-                        let lines = (4 * at..4 * (at + LANES)).step_by(64);
-                        lines.for_each(|line| stores.read_ahead(source.wrapping_add(line)));
-                    }
-                    // SAFETY: these elements are within the `count`, have been read for the last
-                    // time when they are written, and the fence follows.
-                    unsafe {
-                        let totals = sum::<LANES>(sources, at);
-                        stores.copy_unfenced(
-                            totals.as_ptr().cast(),
-                            dst.add(at).cast(),
-                            size_of_val(&totals),
-                        );
-                    }
-                }
-            },
-        );
-        stores.fence();
-    }
-    // SAFETY: these are the last of the `count` elements.
-    (whole..count).for_each(|at| unsafe { dst.add(at).write(sum::<1>(sources, at)[0]) });
-    Ok(())
 }
 
 fn average_ints(dtype: DType, blocks: &[&[u8]], averages: &mut [u8]) {

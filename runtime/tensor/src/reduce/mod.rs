@@ -2,6 +2,7 @@
 
 mod axes;
 mod collective;
+mod float_sum;
 mod pairwise;
 mod scan;
 mod sketch;
