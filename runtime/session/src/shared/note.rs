@@ -48,16 +48,17 @@ impl<const WORDS: usize> Note<WORDS> {
 
     pub fn standing(&self, subject: &Subject) -> Standing {
         let mark = self.mark.load(Ordering::Acquire);
+        let standing = match mark & ((1 << STANDING_BITS) - 1) {
+            1 => Standing::Offered,
+            2 => Standing::InDoubt,
+            3 => Standing::Withdrawn,
+            _ => return Standing::Missing,
+        };
         let mut words = self.subject.iter().zip(subject);
         let is_on_subject = words.all(|(word, value)| word.load(Ordering::Relaxed) == *value);
         fence(Ordering::Acquire);
         let is_whole = self.mark.load(Ordering::Relaxed) >> STANDING_BITS == mark >> STANDING_BITS;
-        match mark & ((1 << STANDING_BITS) - 1) {
-            1 if is_on_subject && is_whole => Standing::Offered,
-            2 if is_on_subject && is_whole => Standing::InDoubt,
-            3 if is_on_subject && is_whole => Standing::Withdrawn,
-            _ => Standing::Missing,
-        }
+        if is_on_subject && is_whole { standing } else { Standing::Missing }
     }
 
     pub fn body(&self) -> &[AtomicU64; WORDS] {
