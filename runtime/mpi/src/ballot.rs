@@ -11,8 +11,15 @@ use std::time::{Duration, Instant};
 /// A later member makes the others hold a meeting, which then adds little to their wait.
 const PATIENCE: Duration = Duration::from_millis(1);
 
-/// Whether all members pass the same `subject`. Requests that are still running go to `leave`.
-pub fn is_unanimous(transfer: &Transfer, subject: &[u64], leave: impl Fn(Request)) -> Result<bool> {
+pub type Subject = [u64; 5];
+
+/// Whether all members pass the same `subject`; `None` abstains. Requests that are still running
+/// go to `leave`.
+pub fn vote(
+    transfer: &Transfer,
+    subject: Option<&Subject>,
+    leave: impl Fn(Request),
+) -> Result<bool> {
     let party = transfer.party;
     let gather = |words: &[u64], is_pointless: &dyn Fn() -> bool| -> Result<bool> {
         let mut request = transfer.gather_words(words)?;
@@ -25,7 +32,11 @@ pub fn is_unanimous(transfer: &Transfer, subject: &[u64], leave: impl Fn(Request
         }
     };
     let start = Instant::now();
-    if gather(subject, &|| start.elapsed() > PATIENCE || party.has_meeting())? {
+    let all_agree = match subject {
+        Some(subject) => gather(subject, &|| start.elapsed() > PATIENCE || party.has_meeting())?,
+        None => transfer.gather_words(&Subject::default()).map(&leave).map(|()| false)?,
+    };
+    if all_agree {
         // Everyone has come, so everyone votes soon.
         gather(&[1], &|| party.has_meeting())
     } else {

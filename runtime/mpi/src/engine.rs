@@ -1,6 +1,6 @@
 //! A worker's communicators, and what becomes of a call that is given up.
 
-use crate::ballot;
+use crate::ballot::{self, Subject};
 use crate::library::Handle;
 use crate::rounds::{Rounds, share_bytes};
 use crate::runtime::Mpi;
@@ -19,28 +19,53 @@ struct Abandoned {
     _buffers: Vec<Tensor>,
 }
 
+/// Votes have their own communicator, so one that only some members cast never meets a job's call.
+#[derive(Clone, Copy)]
+struct Connection {
+    for_jobs: Handle,
+    for_votes: Handle,
+    votes_cast: u64,
+}
+
 pub struct MpiEngine {
     mpi: &'static Mpi,
     /// Each worker's rank in `MPI_COMM_WORLD`.
     ranks: Vec<c_int>,
-    communicators: RefCell<HashMap<Vec<usize>, Handle>>,
+    connections: RefCell<HashMap<Vec<usize>, Connection>>,
     scratch: RefCell<Option<Tensor>>,
     abandoned: RefCell<Vec<Abandoned>>,
 }
 
 impl MpiEngine {
     pub fn new(mpi: &'static Mpi, ranks: Vec<c_int>) -> Self {
-        let (communicators, scratch, abandoned) = Default::default();
-        Self { mpi, ranks, communicators, scratch, abandoned }
+        let (connections, scratch, abandoned) = Default::default();
+        Self { mpi, ranks, connections, scratch, abandoned }
     }
 
-    /// Readies the members' communicator for more calls.
-    fn transfer<'a>(&self, party: &'a Party<'a>) -> Result<Transfer<'a>> {
+    /// Readies the members' connection for more calls, on the communicator that `choose` gives.
+    fn transfer<'a>(
+        &self,
+        party: &'a Party<'a>,
+        choose: impl FnOnce(&mut Connection) -> Handle,
+    ) -> Result<Transfer<'a>> {
         self.mpi.require_free()?;
         self.abandoned.borrow_mut().retain_mut(|it| !it.request.test(self.mpi).unwrap_or(false));
-        let communicator = self.communicators.borrow().get(party.ranks()).copied();
+        let communicator = self.connections.borrow_mut().get_mut(party.ranks()).map(choose);
         let communicator = communicator.ok_or_else(|| Error::runtime("MPI is not connected"))?;
         Ok(Transfer { mpi: self.mpi, party, communicator, abandoned: None.into() })
+    }
+
+    /// Votes on `subject`, or without one against whatever the others have voted on.
+    fn vote(&self, party: &Party, subject: Option<&Subject>) -> Result<bool> {
+        let transfer = self.transfer(party, |connection| {
+            connection.votes_cast += 1;
+            connection.for_votes
+        })?;
+        let leave =
+            |request| self.abandoned.borrow_mut().push(Abandoned { request, _buffers: vec![] });
+        let outcome = ballot::vote(&transfer, subject, leave);
+        self.mpi.keep_going();
+        outcome
     }
 
     /// Room for a share from each member, which also holds a small reduction or the votes.
@@ -62,22 +87,29 @@ impl HostEngine for MpiEngine {
     fn connect(&self, party: &Party) -> Result<()> {
         self.mpi.require_free()?;
         party.muster()?;
-        let ranks = party.ranks().iter().map(|&worker| self.ranks[worker]).collect();
-        let communicator = self.mpi.communicator(ranks, || party.check())?;
-        self.communicators.borrow_mut().insert(party.ranks().to_vec(), communicator);
+        let create = || {
+            let ranks = party.ranks().iter().map(|&worker| self.ranks[worker]).collect();
+            self.mpi.communicator(ranks, || party.check())
+        };
+        let connection = Connection { for_jobs: create()?, for_votes: create()?, votes_cast: 0 };
+        self.connections.borrow_mut().insert(party.ranks().to_vec(), connection);
         Ok(())
     }
 
-    fn is_unanimous(&self, party: &Party, subject: &[u64]) -> Result<bool> {
-        let leave =
-            |request| self.abandoned.borrow_mut().push(Abandoned { request, _buffers: vec![] });
-        let outcome = ballot::is_unanimous(&self.transfer(party)?, subject, leave);
-        self.mpi.keep_going();
-        outcome
+    fn is_unanimous(&self, party: &Party, subject: &Subject) -> Result<bool> {
+        self.vote(party, Some(subject))
+    }
+
+    fn votes_cast(&self, ranks: &[usize]) -> u64 {
+        self.connections.borrow().get(ranks).map_or(0, |connection| connection.votes_cast)
+    }
+
+    fn abstain_until(&self, party: &Party, votes: u64) -> Result<()> {
+        (self.votes_cast(party.ranks())..votes).try_for_each(|_| self.vote(party, None).map(drop))
     }
 
     fn run(&self, party: &Party, job: Job) -> Result<()> {
-        let transfer = self.transfer(party)?;
+        let transfer = self.transfer(party, |connection| connection.for_jobs)?;
         let (src, dst) = match job {
             Job::Collective { src, dst, .. } => (src, dst),
             Job::Send(src) => (Some(src), None),

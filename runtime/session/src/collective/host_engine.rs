@@ -23,7 +23,14 @@ pub trait HostEngine {
 
     /// Whether all the connected members call this soon, with the same `subject`. If one of them
     /// says no they all do, and then hold a meeting. It must not wait for one that never comes.
-    fn is_unanimous(&self, party: &Party, subject: &[u64]) -> Result<bool>;
+    fn is_unanimous(&self, party: &Party, subject: &[u64; 5]) -> Result<bool>;
+
+    /// How often this worker has voted since these members connected. A worker that skips or
+    /// refuses a collective falls behind the others.
+    fn votes_cast(&self, ranks: &[usize]) -> u64;
+
+    /// Votes no until it has cast so many votes.
+    fn abstain_until(&self, party: &Party, votes: u64) -> Result<()>;
 
     /// Runs a job to its end, calling [`Party::check`] as it waits. Even if it fails, nothing
     /// writes the job's tensors afterwards.
@@ -152,8 +159,9 @@ impl Worker {
             engine.run(&party, job)
         };
         self.inside_engine(own.call, ranks, || {
-            if !is_connected {
-                engine.connect(&party)?;
+            match meeting.records().map(|(_, record)| record.dst).max() {
+                Some(votes) if is_connected => engine.abstain_until(&party, votes)?,
+                _ => engine.connect(&party)?,
             }
             prepare(&run)
         })?;
@@ -161,8 +169,8 @@ impl Worker {
         if party.has_released.get() { meeting.await_done() } else { meeting.finish() }
     }
 
-    /// Runs the job without a meeting if the engine finds all members ready for it. The vote counts
-    /// as a job in the token, so members that are out of step connect anew at their meeting.
+    /// Runs the job without a meeting if the engine finds all members ready for it, and with
+    /// one token. A vote itself leaves the token alone.
     pub(super) fn carry_if_unanimous(
         &self,
         engine: &dyn HostEngine,
@@ -175,14 +183,15 @@ impl Worker {
             return Ok(false);
         }
         self.check_interrupt()?;
-        self.renew_token(ranks, token);
         let party = Party::new(self, ranks, turn.key, None);
+        let [seq, position, form, count] = turn.subject();
         self.inside_engine(turn.call, ranks, || {
-            let goes_ahead =
-                engine.is_unanimous(&party, &turn.subject())? && is_runnable(turn.call);
+            let goes_ahead = engine.is_unanimous(&party, &[seq, position, form, count, token])?
+                && is_runnable(turn.call);
             if goes_ahead {
                 turn.end_wait();
                 engine.run(&party, job)?;
+                self.renew_token(ranks, token);
             }
             Ok(goes_ahead)
         })

@@ -128,7 +128,7 @@ impl Worker {
             plan.src.map(|src| self.source(&side, src, landing.as_ref(), in_place)).transpose()?;
         let host_engine = self.host_engine();
         let is_for_engine = side.is_some() || host_engine.is_some();
-        let (mut src, dst) = match is_for_engine || matches!(receives, Receives::FromRoot(_)) {
+        let (src, mut dst) = match is_for_engine || matches!(receives, Receives::FromRoot(_)) {
             true => self.credentials(&members)?,
             false => (
                 source.as_ref().map_or(0, |(_, address)| *address),
@@ -148,7 +148,7 @@ impl Worker {
             if self.carry_if_unanimous(engine, &turn, &members, job)? {
                 return landing.map(Landing::deliver).transpose();
             }
-            src = self.token(&members);
+            dst = engine.votes_cast(&members);
         }
 
         let mut meeting = Meeting::open(self, &members, turn, Entry { refused: false, src, dst })?;

@@ -234,7 +234,7 @@ pub struct Record {
     pub order: u32,
     /// This rank found its own arguments wrong, and only joins to compare them.
     pub refused: bool,
-    /// Its buffers in shared memory, or for an engine its token and its mailbox.
+    /// Its buffers in shared memory, or for an engine its token, then its mailbox or its votes.
     pub src: Address,
     pub dst: Address,
 }

@@ -104,8 +104,12 @@ unsafe fn exchange(
         found = obstacle();
         found != Some(Standing::Missing)
     });
-    if found.is_some() && !own.withdraw_unless(|| obstacle().is_none()) {
-        return Ok(false);
+    if found.is_some() {
+        let stays = own.withdraw_unless(|| obstacle().is_none());
+        worker.shared.board().peer_moved.notify();
+        if !stays {
+            return Ok(false);
+        }
     }
     worker.matcher.current_note.update(|index| 1 - index);
 
