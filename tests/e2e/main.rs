@@ -31,6 +31,8 @@ mod numpy;
 mod operators;
 mod pty;
 mod replay;
+// Only a debug build has the hooks that these use.
+#[cfg(debug_assertions)]
 mod rust_api;
 mod rust_cells;
 mod sharding;

@@ -32,6 +32,7 @@ pub fn install(interp: &Interp) {
     crate::models::install(interp);
     #[cfg(debug_assertions)]
     crate::panics::install(interp);
+    #[cfg(debug_assertions)]
     crate::rust::bridge::install(interp);
     for (alias, name) in PRELOADED {
         if let Ok(module) = interp.import(name) {

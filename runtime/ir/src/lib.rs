@@ -1,4 +1,5 @@
-//! Relax types, functions and modules, and their TVMScript text. Nothing here does IO.
+//! Relax and TIR: their types, operators and passes, their TVMScript text and their bytes.
+//! Nothing here does IO.
 //!
 //! Every value prints, through `Display`, as TVM 0.26 prints it.
 //!

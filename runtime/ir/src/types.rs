@@ -35,6 +35,16 @@ pub enum Shape {
 }
 
 impl Shape {
+    /// The extents, if they are all numbers.
+    pub fn sizes(&self) -> Option<Vec<usize>> {
+        let Self::Known(extents) = self else { return None };
+        let size = |extent: &PrimExpr| match extent {
+            PrimExpr::Int(extent) => usize::try_from(*extent).ok(),
+            _ => None,
+        };
+        extents.iter().map(size).collect()
+    }
+
     fn includes(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Unknown, _) => true,

@@ -48,16 +48,11 @@ impl Sender {
 
     /// Sends one frame. It blocks while the other end is not reading, until [`Socket::close`].
     pub fn send(&mut self, frame: &[u8]) -> Result<(), LinkError> {
-        self.send_parts(&[frame])
-    }
-
-    /// Sends `parts`, joined, as one frame.
-    pub fn send_parts(&mut self, parts: &[&[u8]]) -> Result<(), LinkError> {
-        self.queue(parts)?;
+        self.queue(&[frame])?;
         self.flush()
     }
 
-    /// As [`send_parts`](Self::send_parts), but the frame may wait for [`flush`](Self::flush).
+    /// Sends `parts`, joined, as one frame, which may wait for [`flush`](Self::flush).
     /// An oversized frame is not sent, and the link stays usable.
     pub fn queue(&mut self, parts: &[&[u8]]) -> Result<(), LinkError> {
         let size = parts.iter().map(|part| part.len()).sum();

@@ -117,7 +117,7 @@ fn a_forged_record_ends_the_link() {
 fn an_oversized_frame_is_not_sent_and_a_refusal_gives_its_reason() {
     let (mut caller, mut listener) = pair();
     let part = vec![0; MAX_FRAME / 256];
-    let sent = caller.sender.send_parts(&[part.as_slice(); 257]);
+    let sent = caller.sender.queue(&[part.as_slice(); 257]);
     assert!(matches!(sent, Err(LinkError::Oversized { .. })));
     caller.refuse("the session is full");
     assert_eq!(listener.receiver.receive().unwrap_err().to_string(), "the session is full");

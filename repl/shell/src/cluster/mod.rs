@@ -1,6 +1,6 @@
 //! Sessions over many machines: `di.SocketSession`, and the `meshell node` that joins one.
 
-use crate::disco::{SESSION, SessionObject, start_session};
+use crate::disco::{SESSION, SessionObject, count, start_session};
 use crate::errors::raise;
 use crate::numpy::path_arg;
 use meshell_lang::Surroundings;
@@ -45,11 +45,6 @@ fn start(interp: &Interp, args: Args) -> Result<Value> {
         SessionBuilder::new(plan.num_workers()).groups(count(num_groups, num_groups.or(1)?)?);
     let session = start_session(interp, builder, |builder| builder.nodes(plan.listen()?))?;
     Ok(Value::object(SessionObject(session)))
-}
-
-fn count(arg: Arg, count: i64) -> Result<usize> {
-    usize::try_from(count)
-        .map_err(|_| value_error(format!("{} must be at least 1, not {count}", arg.name())))
 }
 
 /// A str is refused, because splitting it would be a guess.

@@ -7,7 +7,6 @@ use meshell_exec::tvm_ffi;
 use meshell_exec::vm::{self, Host, Standalone};
 use meshell_lang::prelude::*;
 use meshell_session::{self as runtime, Fault, Local, Worker};
-use std::any::Any;
 use std::cell::RefCell;
 
 /// Tuples and lists nested deeper than this stay cell values.
@@ -100,8 +99,7 @@ pub fn to_cell(interp: &Interp, local: &Local) -> Value {
 struct Held(Value);
 
 fn held(local: &Local) -> Option<Value> {
-    let Local::Object(object) = local else { return None };
-    (object.as_ref() as &dyn Any).downcast_ref().map(|Held(value)| value.clone())
+    local.downcast().map(|Held(value)| value.clone())
 }
 
 impl runtime::Object for Held {
@@ -151,14 +149,18 @@ impl Object for RuntimeObject {
 
 /// The positional arguments, then those given by keyword in the order of the parameters.
 pub fn in_order(function: &Local, args: Args) -> Result<Vec<Value>> {
-    let mut values = args.positional.to_vec();
     if args.keywords().len() == 0 {
-        return Ok(values);
+        return Ok(args.positional.to_vec());
     }
     let Some(function) = vm::Function::of(function) else {
         return Err(type_error("this function takes no keyword arguments"));
     };
-    let (name, params) = (function.name(), function.parameter_names());
+    by_parameters(function.name(), &function.parameter_names(), args)
+}
+
+/// An argument for each of the `params` of the function `name`, and any further positional ones.
+pub fn by_parameters(name: &str, params: &[&str], args: Args) -> Result<Vec<Value>> {
+    let mut values = args.positional.to_vec();
     let rest = params.get(values.len()..).unwrap_or_default();
     if let Some((keyword, _)) = args.keywords().find(|(given, _)| !rest.contains(&given.as_str())) {
         let problem = match params.contains(&keyword.as_str()) {

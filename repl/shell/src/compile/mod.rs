@@ -8,7 +8,7 @@ mod machine;
 mod remote;
 mod timing;
 
-pub use calls::{call, exception, to_cell};
+pub use calls::{by_parameters, call, exception, to_cell};
 pub use executable::{ExecutableObject, executable_of};
 pub use remote::load_vm_module;
 

@@ -110,7 +110,8 @@ pub fn registers(value: &Value) -> Option<&DRef> {
     remote.filter(|remote| remote.role() == Role::Value).or_else(of_dtensor)
 }
 
-/// What `value` holds that is no list, tuple or dict, each with its path, such as `[0].cache['k']`.
+/// What `value` holds that is no list, tuple or dict, each with its path, such as `[0].cache['k']`,
+/// and the ones that are too deep to look into.
 pub fn items(interp: &Interp, value: &Value) -> Result<Vec<(String, Value)>> {
     let (mut found, mut pending) = (vec![], vec![(String::new(), value.clone(), 0)]);
     while let Some((path, value, depth)) = pending.pop() {
@@ -130,7 +131,11 @@ pub fn items(interp: &Interp, value: &Value) -> Result<Vec<(String, Value)>> {
                 continue;
             }
         };
-        for (key, item) in inner.into_iter().rev().filter(|_| depth < DEEPEST) {
+        if depth == DEEPEST {
+            found.extend((!inner.is_empty()).then_some((path, value)));
+            continue;
+        }
+        for (key, item) in inner.into_iter().rev() {
             pending.push((format!("{path}[{}]", interp.repr(&key)?), item, depth + 1));
         }
     }
@@ -151,6 +156,13 @@ pub fn tensors(interp: &Interp, value: &Value) -> Result<Vec<(String, Held)>> {
                 };
                 found.push((format!("{path}{inner}"), held));
             }
+        } else if matches!(item, Value::List(_) | Value::Tuple(_) | Value::Dict(_))
+            && !path.contains('.')
+        {
+            // Behind an attribute it is usually a link back to something that was seen.
+            return Err(value_error(format!(
+                "the result is nested more than {DEEPEST} deep, at {path}"
+            )));
         }
     }
     Ok(found)

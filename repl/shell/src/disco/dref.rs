@@ -6,7 +6,7 @@ use super::session::SessionObject;
 use super::sessions::{check_function, prepare};
 use crate::View;
 use crate::errors::raise;
-use crate::numpy::{as_tensor, selected_value, to_indices, to_tensor};
+use crate::numpy::{as_scalar, as_tensor, selected_value, to_indices, to_tensor};
 use crate::views::{self, Viewable};
 use meshell_api::{DRef, Place, Role, Session, Value as Remote, text};
 use meshell_lang::prelude::*;
@@ -203,8 +203,10 @@ impl Object for DRefObject {
 
     /// `==` by identity would look like a comparison of the values.
     fn compare(&self, _: &Interp, op: CompareOp, other: &Value) -> Result<Option<Value>> {
-        let is_value = matches!(other, Value::Int(_) | Value::Float(_) | Value::Bool(_))
-            || as_tensor(other).is_some();
+        let is_value =
+            matches!(other, Value::Int(_) | Value::BigInt(_) | Value::Float(_) | Value::Bool(_))
+                || as_scalar(other).is_some()
+                || as_tensor(other).is_some();
         if is_value || !matches!(op, CompareOp::Eq | CompareOp::Ne) {
             Err(not_on_the_host("cannot be compared"))
         } else {

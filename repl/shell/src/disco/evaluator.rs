@@ -5,12 +5,11 @@ use super::convert::{DEEPEST_TUPLE, KINDS, from_local, pack, plain, unboxed, unp
 use super::surroundings::{self, SURROUNDINGS};
 use crate::errors::raise;
 use crate::numpy::as_tensor;
-use meshell_api::{Error, ErrorKind};
+use meshell_api::Error;
 use meshell_lang::prelude::*;
 use meshell_lang::{Host, Location, ModuleFiles};
 use meshell_session::{self as runtime, Fault, FaultFacts, Local, Parcel, Worker};
 use meshell_tensor::Tensor;
-use std::any::Any;
 use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 use std::rc::Weak;
@@ -216,8 +215,7 @@ struct CellValue {
 }
 
 fn cell_value(local: &Local) -> Option<Value> {
-    let Local::Object(object) = local else { return None };
-    (object.as_ref() as &dyn Any).downcast_ref::<CellValue>().map(|held| held.value.clone())
+    local.downcast::<CellValue>().map(|held| held.value.clone())
 }
 
 impl runtime::Object for CellValue {
@@ -324,11 +322,7 @@ impl Object for WorkerValue {
         }
         let arguments: Vec<Local> =
             args.positional.iter().map(|arg| evaluator.to_local(arg, 0)).collect();
-        let result = function.call(&worker, &arguments).map_err(|Fault(fault)| {
-            let kind =
-                ErrorKind::from_exception_name(&fault.exception).unwrap_or(ErrorKind::Runtime);
-            raise(Error::new(kind, fault.message))
-        })?;
+        let result = function.call(&worker, &arguments).map_err(crate::compile::exception)?;
         Ok(evaluator.to_cell(&result))
     }
 

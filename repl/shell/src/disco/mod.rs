@@ -17,11 +17,11 @@ mod shape;
 mod surroundings;
 mod tvm;
 
-pub use convert::{from_local, plain, to_cell, to_remote, unboxed};
+pub use convert::{CELL_VALUE, from_local, plain, to_cell, to_remote, unboxed};
 pub use dref::{DRefObject, dref_value};
 pub use evaluator::Evaluator;
 pub use registry::{Replaced, is_compiled, is_reserved, register_compiled, registered_function};
-pub use session::{SESSION, SessionObject};
+pub use session::{SESSION, SessionObject, count};
 pub use sessions::start as start_session;
 pub use sessions::{
     check_function, global_function_names, interrupt, prepare, sessions, settle, shutdown,

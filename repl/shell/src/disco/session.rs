@@ -87,11 +87,13 @@ pub static PROCESS_SESSION: NativeType = NativeType::new("tvm.runtime.disco.Proc
         Ok(Value::object(SessionObject(session)))
     });
 
+/// A number of workers, groups or nodes. The session refuses zero.
+pub fn count(arg: Arg, count: i64) -> Result<usize> {
+    usize::try_from(count)
+        .map_err(|_| value_error(format!("{} must be at least 1, not {count}", arg.name())))
+}
+
 fn builder([num_workers, num_groups]: [Arg; 2]) -> Result<SessionBuilder> {
-    let count = |arg: Arg, count: i64| {
-        usize::try_from(count)
-            .map_err(|_| value_error(format!("{} must be at least 1, not {count}", arg.name())))
-    };
     Ok(SessionBuilder::new(count(num_workers, num_workers.get()?)?)
         .groups(count(num_groups, num_groups.or(1)?)?))
 }

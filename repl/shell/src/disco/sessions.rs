@@ -30,7 +30,7 @@ struct Sessions {
     source: RefCell<Option<(Rc<Source>, Arc<str>)>>,
     /// The global functions called in this cell, each with its number of calls from each line.
     called: RefCell<HashMap<String, HashMap<u32, u64>>>,
-    /// The global functions of the newest session, when it started.
+    /// The global functions of the first session, when it started.
     builtin_names: RefCell<Vec<String>>,
 }
 

@@ -184,7 +184,7 @@ fn look_at_rust() -> Addition {
             Sources::Declined => Err(Error::runtime("RUST_SRC_PATH is set and empty")),
             Sources::Missing => Err(Error::runtime("run `rustup component add rust-src`")),
         };
-        Piece { name: "rust-src", purpose: "inferring the types of Rust variables", found }
+        Piece { name: "rust-src", purpose: "completing the standard library's names", found }
     }));
     Box::new(|inventory| inventory.pieces.extend(pieces))
 }

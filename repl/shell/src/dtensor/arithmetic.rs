@@ -22,10 +22,10 @@ pub(super) fn operator(
 ) -> Result<Option<Value>> {
     let Some((a, b)) = term(interp, left)?.zip(term(interp, right)?) else { return Ok(None) };
     let result = match binary_ufunc(op) {
-        Some(op) => binary(interp, op, [a, b])?,
+        Some(op) => binary_of_given(interp, op, [left, right], [a, b])?,
         None if op == BinaryOp::MatMul => matmul(interp, [a, b])?,
         None => {
-            let part = |op| binary(interp, op, [a.clone(), b.clone()]);
+            let part = |op| binary_of_given(interp, op, [left, right], [a.clone(), b.clone()]);
             Value::tuple([part(Binary::FloorDivide)?, part(Binary::Remainder)?])
         }
     };
@@ -38,7 +38,35 @@ pub(super) fn comparison(
     x: Value,
     other: &Value,
 ) -> Result<Option<Value>> {
-    term(interp, other)?.map(|other| binary(interp, comparison_ufunc(op), [x, other])).transpose()
+    let compare = |it| binary_of_given(interp, comparison_ufunc(op), [&x, other], [x.clone(), it]);
+    term(interp, other)?.map(compare).transpose()
+}
+
+/// [`binary`] on the `terms` of what was `given`, in which an integer beyond int64 is weak too.
+fn binary_of_given(
+    interp: &Interp,
+    op: Binary,
+    given: [&Value; 2],
+    mut terms: [Value; 2],
+) -> Result<Value> {
+    use Binary::*;
+    if let Some(place) = given.iter().position(|it| matches!(it, Value::BigInt(_))) {
+        let (dtype, number) = (dtype_of(&terms[1 - place]), interp.float(given[place])?);
+        terms[place] = match op {
+            _ if dtype == DType::UInt64 && dtype_of(&terms[place]) == dtype => terms[place].clone(),
+            _ if dtype.is_float() => number.into(),
+            Equal | NotEqual | Less | LessEqual | Greater | GreaterEqual => {
+                f64::INFINITY.copysign(number).into()
+            }
+            _ if binary_dtype(op, dtype).is_float() => number.into(),
+            _ => {
+                let number = interp.repr(given[place])?;
+                let problem = format!("Python integer {number} out of bounds for {dtype}");
+                return Err(Exception::new(&exc::OVERFLOW_ERROR, problem));
+            }
+        };
+    }
+    binary(interp, op, terms)
 }
 
 pub(super) fn sign_operator(interp: &Interp, op: UnaryOp, x: &Value) -> Result<Value> {
@@ -53,7 +81,8 @@ pub(super) fn ufunc(interp: &Interp, name: &str, args: Args) -> Result<Option<Va
     }
     let Some(&op) = Binary::ALL.iter().find(|op| op.name() == name) else { return Ok(None) };
     let [a, b] = args.bind(["/x1", "/x2"])?;
-    binary(interp, op, [term_arg(interp, a)?, term_arg(interp, b)?]).map(Some)
+    let terms = [term_arg(interp, a)?, term_arg(interp, b)?];
+    binary_of_given(interp, op, [a.value(), b.value()], terms).map(Some)
 }
 
 fn undefined(name: &str, dtype: DType) -> Exception {

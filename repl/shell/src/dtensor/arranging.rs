@@ -139,6 +139,7 @@ pub(super) fn flip(interp: &Interp, args: Args) -> Result<Value> {
     let x = tensor_arg(interp, x)?;
     let flip = |x: Value, axis| call_with(interp, "flip", [axis_attribute(axis)], &[x]);
     apart(interp, axes_of(&x, axis)?.into_iter().try_fold(x.clone(), flip)?, &x)
+        .inspect(|copy| notes::mark_rearranged(copy, &x))
 }
 
 /// `tril` and `triu`.
@@ -199,7 +200,9 @@ pub(super) fn split(interp: &Interp, are_equal: bool, args: Args) -> Result<Valu
     };
     let cuts = ("indices_or_sections", Argument::Ints(places));
     let parts = call_with(interp, "split", [cuts, axis_attribute(axis)], &[x])?;
-    Ok(Value::list(interp.collect(&parts)?))
+    let parts: Vec<Value> = interp.collect(&parts)?;
+    parts.iter().for_each(notes::mark_slice);
+    Ok(Value::list(parts))
 }
 
 /// `zeros_like` and `ones_like`.

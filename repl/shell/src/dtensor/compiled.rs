@@ -1,6 +1,7 @@
 //! `sess.compile`, and the module and functions that it gives.
 
 use super::object::{self, DTensorObject};
+use crate::compile::by_parameters;
 use crate::disco::{DRefObject, prepare, to_cell, to_remote};
 use crate::errors::raise;
 use crate::numpy::{as_tensor, to_tensor};
@@ -68,7 +69,8 @@ impl Object for CompiledFunction {
 
     fn call(&self, interp: &Interp, args: Args) -> Result<Value> {
         let types = self.0.signature().params.iter().chain(std::iter::repeat(&Type::Any));
-        let given = self.in_order(&args)?.into_iter().zip(types);
+        let given = by_parameters(self.0.name(), &self.0.parameter_names(), args)?;
+        let given = given.iter().zip(types);
         let given = given.map(|(value, ty)| argument(interp, value, ty));
         let given = given.collect::<Result<Vec<_>>>()?;
         prepare(interp, self.0.module().session())?;
@@ -81,28 +83,6 @@ impl Object for CompiledFunction {
         let params: String = params.map(|(name, ty)| format!("\n    {name}: {ty},")).collect();
         let end = if params.is_empty() { "" } else { "\n" };
         Ok(format!("{}({params}{end}) -> {}", self.0.name(), signature.result))
-    }
-}
-
-impl CompiledFunction {
-    /// The positional arguments, then those given by name.
-    fn in_order<'a>(&self, args: &'a Args) -> Result<Vec<&'a Value>> {
-        let (function, mut values) = (self.0.name(), Vec::from_iter(args.positional));
-        let names = self.0.parameter_names();
-        let rest = names.get(values.len()..).unwrap_or_default();
-        let keywords = || args.keywords().map(|(keyword, value)| (&**keyword, value));
-        if let Some((keyword, _)) = keywords().find(|(keyword, _)| !rest.contains(keyword)) {
-            return Err(type_error(match names.contains(&keyword) {
-                true => format!("{function}() got multiple values for argument '{keyword}'"),
-                false => format!("{function}() got an unexpected keyword argument '{keyword}'"),
-            }));
-        }
-        for name in rest {
-            let named = keywords().find(|(keyword, _)| keyword == name);
-            let missing = || type_error(format!("{function}() is missing the argument '{name}'"));
-            values.push(named.ok_or_else(missing)?.1);
-        }
-        Ok(values)
     }
 }
 

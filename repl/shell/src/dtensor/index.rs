@@ -4,7 +4,7 @@ use super::arithmetic::binary;
 use super::handle::Handle;
 use super::subscript::{self, Item, checked_positions, out_of_bounds};
 use super::terms::{
-    along, apart, call, call_with, cast, permuted, pieces, reshaped, shape_of, tensor_arg,
+    along, apart, call, call_with, cast, dtype_of, permuted, pieces, reshaped, shape_of, tensor_arg,
 };
 use super::{notes, step};
 use crate::errors::raise;
@@ -110,6 +110,9 @@ pub(super) fn from_first(
     let whole = Value::Int(extent as i64);
     let Some(host) = as_tensor(positions) else {
         let wide = cast(interp, positions, DType::Int64)?;
+        if dtype_of(positions).is_unsigned_int() {
+            return Ok(wide);
+        }
         let is_negative = call(interp, "less", &[wide.clone(), Value::Int(0)])?;
         return call(
             interp,
@@ -146,13 +149,22 @@ fn looked_up(
     let mut shape = shape_of(&x).to_vec();
     let merged: Vec<usize> = shape.drain(first..first + axes.len()).collect();
     shape.insert(first, merged.iter().product());
-    let mut flat = arrays[0].clone();
-    for (mut positions, &extent) in arrays.into_iter().zip(&merged).skip(1) {
-        if Handle::of(&positions).is_some() {
-            // Once they are merged, a position past its own axis would pass for another.
-            let all = Tensor::from_slice(&(0..extent as i64).collect::<Vec<_>>(), &[extent]);
-            positions = take_at(interp, tensor_value(all.map_err(raise)?), positions, 0, "fast")?;
+    // Once they are merged, a position past its own axis would pass for another.
+    let checked = |positions: &Value, extent: usize| {
+        if arrays.len() == 1 || Handle::of(positions).is_none() {
+            return Ok(positions.clone());
         }
+        take_at(
+            interp,
+            tensor_value(super::terms::positions(0..extent)?),
+            positions.clone(),
+            0,
+            "fast",
+        )
+    };
+    let mut flat = checked(&arrays[0], merged[0])?;
+    for (positions, &extent) in arrays.iter().zip(&merged).skip(1) {
+        let positions = checked(positions, extent)?;
         let rows = binary(interp, Binary::Multiply, [flat, Value::Int(extent as i64)])?;
         flat = binary(interp, Binary::Add, [rows, positions])?;
     }

@@ -91,6 +91,9 @@ pub(super) fn mark_slice(result: &Value) {
 
 /// `result` is a copy of all of `original`, where NumPy would give a view.
 pub(super) fn mark_rearranged(result: &Value, original: &Value) {
+    if is_slice(original) {
+        mark_slice(result);
+    }
     let Some((result, original)) = Handle::of(result).zip(Handle::of(original)) else { return };
     let mut life = Weak::new();
     add(original, |note| {
@@ -100,6 +103,14 @@ pub(super) fn mark_rearranged(result: &Value, original: &Value) {
         };
     });
     add(result, |note| note.original = life);
+}
+
+/// Writing `view` writes `base`, so it is as much a copy of another tensor as `base` is.
+pub(super) fn mark_view(view: &Value, base: &Value) {
+    let marks = with_note(base, |note| (note.is_slice, note.original.clone()));
+    if let Some((view, marks)) = Handle::of(view).zip(marks) {
+        add(view, |note| (note.is_slice, note.original) = marks);
+    }
 }
 
 /// Whether it is such a copy of a tensor that is still in use.

@@ -76,6 +76,9 @@ pub(super) fn spread(interp: &Interp, name: &str, args: Args) -> Result<Value> {
         args.bind(["a", "axis?", "dtype?", "*ddof?", "*keepdims?"])?;
     let (x, ddof, keepdims) = (tensor_arg(interp, x)?, ddof.or(0.0)?, keepdims.or(false)?);
     let (axes, dtype) = (axes_of(&x, axis)?, total_dtype(interp, name, &x, dtype)?);
+    if !dtype.is_float() {
+        return Err(unsupported(format!("a {name} of DTensors in {dtype}")));
+    }
     if ddof == 0.0 && axes.iter().all(|&axis| pieces(&x, axis) == 1) {
         return reduce(interp, name, cast(interp, &x, dtype)?, &axes, keepdims);
     }

@@ -55,6 +55,7 @@ fn write(
     path: &str,
     metadata: &BTreeMap<String, String>,
 ) -> Result<Value> {
+    super::check_computing(interp)?;
     let write_one = |path: &Path, convert: &dyn Fn(&Value) -> Result<Savable>| {
         let converted = tensors.iter().map(|(name, value)| Ok((name.clone(), convert(value)?)));
         save_with_progress(interp, &converted.collect::<Result<Vec<_>>>()?, path, metadata)

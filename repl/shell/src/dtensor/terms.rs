@@ -2,7 +2,7 @@
 
 use super::handle::{Handle, has_dtensor};
 use super::{notes, step};
-use crate::disco::ShapeObject;
+use crate::disco::{ShapeObject, from_local};
 use crate::errors::raise;
 use crate::numpy::{as_scalar, as_tensor, tensor_value, to_tensor};
 use crate::script::to_local;
@@ -35,10 +35,7 @@ pub(super) fn call_with<const N: usize>(
         return step::apply(interp, &operation, operands);
     }
     let here: Vec<Local> = operands.iter().map(to_local).collect();
-    match operation.run(&here).map_err(raise)? {
-        Local::Tensor(result) => Ok(tensor_value(result)),
-        other => Err(type_error(format!("R.{name} gave {}", other.type_name()))),
-    }
+    Ok(from_local(&operation.run(&here).map_err(raise)?, &|_| Value::None))
 }
 
 /// `value` as a DTensor, a host array or a Python number, if it is like an array at all.
@@ -135,7 +132,7 @@ pub(super) fn axes_argument(axes: &[usize]) -> Argument {
 /// A view, as in NumPy. A pending sum is copied, since its kept value would miss a view's writes.
 pub(super) fn permuted(interp: &Interp, x: &Value, order: &[usize]) -> Result<Value> {
     if Handle::of(x).is_some_and(|it| !it.ty.placement().is_partial()) {
-        return step::transpose(interp, x, order);
+        return step::transpose(interp, x, order).inspect(|view| notes::mark_view(view, x));
     }
     call_with(interp, "permute_dims", [("axes", axes_argument(order))], std::slice::from_ref(x))
         .inspect(|copy| notes::mark_rearranged(copy, x))

@@ -2,9 +2,9 @@
 
 use crate::errors::raise;
 use crate::numpy::{path_arg, to_tensor};
-use meshell_api::{DType, Error, ErrorKind};
+use meshell_api::DType;
 use meshell_lang::prelude::*;
-use meshell_tensor::files::expand_home;
+use meshell_tensor::files::{expand_home, io_error};
 use std::path::Path;
 use tokenizers::Tokenizer;
 
@@ -32,11 +32,7 @@ pub(super) fn open(interp: &Interp, args: Args) -> Result<Value> {
     if path.is_dir() {
         path.push("tokenizer.json");
     }
-    let unreadable = |error: std::io::Error| {
-        let is_missing = error.kind() == std::io::ErrorKind::NotFound;
-        let kind = if is_missing { ErrorKind::FileNotFound } else { ErrorKind::Os };
-        raise(Error::new(kind, format!("cannot read {}: {error}", path.display())))
-    };
+    let unreadable = |error| raise(io_error("read", &path, &error));
     let foreign =
         |reason: &str| value_error(format!("{} is not a tokenizer.json: {reason}", path.display()));
     let facts = path.metadata().map_err(unreadable)?;

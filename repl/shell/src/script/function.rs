@@ -10,7 +10,7 @@ use crate::errors::raise;
 use meshell_api::{DType, text};
 use meshell_ir::relax::{self, Body, ExprKind, Function, FunctionBuilder, Var};
 use meshell_ir::{Attr, CallableType, PrimExpr, Type};
-use meshell_lang::ast::{ElifElseClause, Expr, Stmt, StmtFunctionDef, StmtWith};
+use meshell_lang::ast::{CmpOp, ElifElseClause, Expr, Stmt, StmtFunctionDef, StmtWith};
 use meshell_lang::prelude::*;
 use std::collections::BTreeMap;
 
@@ -139,7 +139,37 @@ impl Reader<'_> {
     }
 
     fn expr(&self, syntax: &Expr) -> Result<relax::Expr> {
+        self.refuse_symbolic_equality(syntax)?;
         self.blame(syntax, to_expr(self.interp, &self.eval(syntax)?))
+    }
+
+    /// `==` on sizes and expressions compares their text, which would pass for a test of their values.
+    fn refuse_symbolic_equality(&self, syntax: &Expr) -> Result<()> {
+        let check = |inner: &Expr| self.refuse_symbolic_equality(inner);
+        match syntax {
+            Expr::BoolOp(both) => both.values.iter().try_for_each(check),
+            Expr::UnaryOp(unary) => check(&unary.operand),
+            Expr::Call(call) => call.arguments.args.iter().try_for_each(check),
+            Expr::Compare(test)
+                if test.ops.iter().any(|op| matches!(op, CmpOp::Eq | CmpOp::NotEq)) =>
+            {
+                let is_symbolic = |side: Value| {
+                    side.downcast::<ExprObject>().is_some()
+                        || side
+                            .downcast()
+                            .is_some_and(|SizeObject(size)| !matches!(size, PrimExpr::Int(_)))
+                };
+                let mut sides = std::iter::once(&*test.left).chain(&test.comparators);
+                // A side that cannot be evaluated alone is reported, if at all, with the whole.
+                match sides.any(|side| self.eval(side).is_ok_and(is_symbolic)) {
+                    true => self.blame(syntax, Err(unsupported(
+                        "`==` and `!=` on symbolic values; use R.equal, with R.full((), n, \"int64\") for a size n",
+                    ))),
+                    false => Ok(()),
+                }
+            }
+            _ => Ok(()),
+        }
     }
 
     fn statements(&mut self, builder: &mut FunctionBuilder, statements: &[Stmt]) -> Result<()> {

@@ -96,7 +96,7 @@ impl Object for ModuleDecorator {
     }
 
     fn call(&self, _: &Interp, args: Args) -> Result<Value> {
-        // Neither changes a module that has no TIR and is well formed by construction.
+        // Both are accepted for TVM's scripts, and ignored.
         args.named("ir_module").bind(["*check_well_formed?", "*s_tir?"])?;
         Ok(Value::object(Self))
     }

@@ -3,7 +3,7 @@
 use super::{held, reduction, refusal, reshard};
 use meshell_api::{Among, DTensorType, DType, Error, Mesh, Placement, Result};
 use meshell_ir::relax::{Argument, Call};
-use meshell_ir::{PrimExpr, Shape, Type};
+use meshell_ir::{Shape, Type};
 use meshell_session::{Args, Collective, Local, Worker};
 use meshell_tensor::Tensor;
 
@@ -97,12 +97,7 @@ fn written_form(call: &Call) -> Option<Form> {
 
 /// The form that a type gives, if it leaves nothing open.
 pub(crate) fn settled_form(dtype: Option<DType>, shape: &Shape) -> Option<Form> {
-    let Shape::Known(extents) = shape else { return None };
-    let extents = extents.iter().map(|extent| match extent {
-        PrimExpr::Int(extent) => usize::try_from(*extent).ok(),
-        _ => None,
-    });
-    Some((dtype?, extents.collect::<Option<_>>()?))
+    dtype.zip(shape.sizes())
 }
 
 /// Has the first worker of `source` tell its `form` to the workers that are only in `target`.
@@ -118,7 +113,7 @@ fn announce(
         return Ok(form);
     }
     let words = form.map(|(dtype, shape)| {
-        let code = DType::ALL.iter().take_while(|&&other| other != dtype).count();
+        let code = usize::from(dtype.code());
         let words: Vec<u64> = [code].iter().chain(&shape).map(|&word| word as u64).collect();
         Tensor::from_slice(&words, &[words.len()])
     });
@@ -127,7 +122,7 @@ fn announce(
         worker.collective(Collective::Broadcast { root: 0 }, &among, words.as_ref(), None)?;
     let words = told.map_or(Ok(Vec::new()), |told| told.to_vec::<u64>())?;
     Ok(words.split_first().and_then(|(&code, shape)| {
-        let dtype = *DType::ALL.get(code as usize)?;
+        let dtype = DType::from_code(code as u8)?;
         Some((dtype, shape.iter().map(|&extent| extent as usize).collect()))
     }))
 }

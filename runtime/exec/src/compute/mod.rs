@@ -29,16 +29,12 @@ use meshell_tensor::Tensor;
 ///
 /// `call` gives the operator and its attributes, and `operands` the value of each of
 /// [`Call::operands`]. The result shares no memory that an operand's owner could write.
-pub fn compute(call: &Call, operands: &[Local]) -> Result<Local> {
-    run(&Inputs::checked(call, operands)?, None)
-}
-
-/// [`compute`], where an operator that makes a tensor from numbers makes it on `home`.
+/// An operator that makes a tensor from numbers makes it on `home`.
 pub fn compute_on(home: Device, call: &Call, operands: &[Local]) -> Result<Local> {
     run(&Inputs::checked(call, operands)?, Some(home))
 }
 
-/// Whether [`compute`] can run `operator`. The others communicate, call or place.
+/// Whether [`compute_on`] can run `operator`. The others communicate, call or place.
 pub fn computes(operator: &Operator) -> bool {
     table::implementation(operator.name).is_some()
 }

@@ -183,8 +183,10 @@ impl Computing {
         let lookup = recipe.is_lookup.then(|| Lookup::new(&operation, first, position));
         let combination = recipe.combination.as_ref().map(|(code, axes)| {
             let axes: Vec<MeshAxis> = axes.iter().copied().map(MeshAxis).collect();
-            (ReduceOp::ALL[*code], Among::Sets(mesh.groups_spanning(&axes)))
+            let among = Among::Sets(mesh.groups_spanning(&axes));
+            ReduceOp::from_code(*code).map(|op| (op, among)).ok_or_else(malformed)
         });
+        let combination = combination.transpose()?;
         Ok(Self { recipe, operation, prepared: OnceCell::new(), results, lookup, combination })
     }
 

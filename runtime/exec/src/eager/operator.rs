@@ -75,7 +75,6 @@ pub(super) fn plan(
         .filter(|(axis, _)| is_mean && !rule.outputs[0].contains(&rule.inputs[0][*axis]));
     let count: f64 = reduced.map(|(_, &extent)| extent as f64).product();
     let along = (0..mesh.ndim()).filter(|&axis| cuts.pending[axis].is_some());
-    let code = |op| ReduceOp::ALL.iter().take_while(|&&other| other != op).count();
     let gives_tuple = matches!(typed.ty(), Type::Tuple(_));
     let work = Work::Compute(Computation {
         operator: if is_mean { "sum" } else { name }.to_owned(),
@@ -87,7 +86,7 @@ pub(super) fn plan(
         is_lookup: name == "take" && reduction.is_some(),
         widens,
         divisor: is_mean.then_some(count),
-        combination: combines.map(|op| (code(op), along.collect())),
+        combination: combines.map(|op| (op.code(), along.collect())),
     });
 
     let source = |(place, (leaf, motion)): (usize, (&Leaf, Motion))| {

@@ -49,7 +49,7 @@ pub(super) struct Computation {
     /// The count that makes a term of a mean out of a sum.
     pub divisor: Option<f64>,
     /// The code of a reduction, and the mesh axes along which it is made.
-    pub combination: Option<(usize, Vec<usize>)>,
+    pub combination: Option<(u8, Vec<usize>)>,
 }
 
 /// Where an operand comes from.

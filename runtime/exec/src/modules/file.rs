@@ -1,6 +1,6 @@
 //! The file that `export_library` writes. docs/compiling.md states its layout.
 
-use meshell_api::{Error, ErrorKind, Result};
+use meshell_api::{Error, Result};
 use meshell_ir::Module;
 use meshell_session::Worker;
 use meshell_tensor::files;
@@ -52,13 +52,8 @@ impl Exported {
     pub fn save(&self, path: &Path) -> Result<()> {
         let (path, bytes) = (&files::expand_home(path), self.to_bytes()?);
         files::replace(path, &mut |mut file| {
-            file.write_all(&bytes).map_err(|error| os_error("write", path, &error))
+            file.write_all(&bytes).map_err(|error| files::io_error("write", path, &error))
         })
-    }
-
-    /// Reads what [`save`](Self::save) wrote.
-    pub fn open(path: &Path) -> Result<Self> {
-        Self::from_bytes(&path.to_string_lossy(), &read_file(path)?)
     }
 
     /// Reads the contents of a file that messages call `name`.
@@ -113,7 +108,7 @@ fn unframe(bytes: &[u8]) -> Result<(&[u8], &[u8]), String> {
 /// large, it reads only enough to refuse it.
 pub fn read_file(path: &Path) -> Result<Vec<u8>> {
     let path = &files::expand_home(path);
-    let failed = |error| os_error("read", path, &error);
+    let failed = |error| files::io_error("read", path, &error);
     let (mut file, mut bytes) = (files::open(path)?, vec![]);
     (&file).take(MAGIC.len() as u64).read_to_end(&mut bytes).map_err(failed)?;
     if is_loadable(&bytes) {
@@ -135,8 +130,4 @@ pub(super) fn read_for(worker: &Worker, path: &Path) -> Result<Vec<u8>> {
 
 fn is_loadable(start: &[u8]) -> bool {
     start == MAGIC || crate::tvm_ffi::is_library(start)
-}
-
-fn os_error(action: &str, path: &Path, error: &std::io::Error) -> Error {
-    Error::new(ErrorKind::Os, format!("cannot {action} {}: {error}", path.display()))
 }

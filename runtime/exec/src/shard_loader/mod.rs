@@ -5,38 +5,12 @@ mod pool;
 mod recipe;
 
 use loader::ShardLoader;
-use meshell_api::{Error, Result, text};
-use meshell_session::{Args, Fault, Local, Object, Worker};
+use meshell_api::{Error, Result};
+use meshell_session::{Args, Fault, Local, Worker};
 use meshell_tensor::Tensor;
-use std::any::Any;
 use std::rc::Rc;
 
 type Run = fn(&Worker, Args) -> Result<Local, Fault>;
-
-/// Unlike a registered closure, it passes on a shard function's fault, traceback and all.
-struct Function {
-    name: String,
-    most_args: usize,
-    run: Run,
-}
-
-impl Object for Function {
-    fn type_name(&self) -> String {
-        "function".to_owned()
-    }
-
-    fn describe(&self) -> String {
-        self.name.clone()
-    }
-
-    fn call(&self, worker: &Worker, args: &[Local]) -> Result<Local, Fault> {
-        if args.len() > self.most_args {
-            let most = text::count(self.most_args, "argument");
-            return Err(Error::wrong_type(format!("it takes {most} but got {}", args.len())).into());
-        }
-        (self.run)(worker, Args(args))
-    }
-}
 
 pub(crate) fn register(worker: &Worker) {
     let functions: [(&str, usize, Run); 6] = [
@@ -54,18 +28,13 @@ pub(crate) fn register(worker: &Worker) {
         }),
     ];
     for (ending, most_args, run) in functions {
-        let name = format!("runtime.disco.ShardLoader{ending}");
-        worker.define(&name.clone(), Rc::new(Function { name, most_args, run }));
+        worker.register_caller(&format!("runtime.disco.ShardLoader{ending}"), most_args, run);
     }
     pool::register(worker);
 }
 
 fn loader(args: Args<'_>) -> Result<&ShardLoader> {
-    let loader = match args.get(0) {
-        Local::Object(object) => (object.as_ref() as &dyn Any).downcast_ref(),
-        _ => None,
-    };
-    loader.ok_or_else(|| {
+    args.get(0).downcast().ok_or_else(|| {
         Error::wrong_type(format!(
             "the first argument must be the result of runtime.disco.ShardLoader, not {}",
             args.get(0).type_name()

@@ -8,9 +8,8 @@ use meshell_api::{DRef, DTensor, Error, Mesh, Result, Session, Value};
 use meshell_ir::relax::{Argument, ExprKind};
 use meshell_ir::transform::{Signature, WorkerProgram, lower_for_workers};
 use meshell_ir::{Module, Type};
-use meshell_session::{Local, Worker};
+use meshell_session::Worker;
 use meshell_tensor::Tensor;
-use std::any::Any;
 use std::sync::Arc;
 
 const FUNCTION: &str = "meshell.sharded.function";
@@ -157,10 +156,7 @@ fn meshes(program: &WorkerProgram) -> Vec<&Mesh> {
 pub(crate) fn register(worker: &Worker) {
     results::register(worker);
     worker.register(FUNCTION, 2, |_, args| {
-        let machine = match args.get(0) {
-            Local::Object(module) => (module.as_ref() as &dyn Any).downcast_ref::<VirtualMachine>(),
-            _ => None,
-        };
+        let machine = args.get(0).downcast::<VirtualMachine>();
         let machine = machine.ok_or_else(|| Error::wrong_type("expected a compiled module"))?;
         Ok(machine.clone().allowing_missing().function(args.str(1, "name")?)?.into())
     });

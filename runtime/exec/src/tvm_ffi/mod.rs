@@ -63,7 +63,8 @@ impl Library {
         let _alone = runtime::open()?;
         // The loader maps a file, and knows it by its path. With a copy of its own, a library
         // that is exported again neither breaks the old module nor is mistaken for it.
-        let copy = tempfile::Builder::new().prefix("meshell-").suffix(".so").tempfile();
+        let copy =
+            tempfile::Builder::new().prefix("meshell-").suffix(".so").rand_bytes(16).tempfile();
         let copy =
             copy.and_then(|mut copy| copy.write_all(bytes).map(|()| copy)).map_err(|why| {
                 Error::new(

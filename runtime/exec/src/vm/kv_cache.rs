@@ -3,7 +3,6 @@
 use meshell_api::{Error, Result, text};
 use meshell_session::{Args, Local, Object};
 use meshell_tensor::Tensor;
-use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
@@ -29,11 +28,7 @@ impl Object for Cache {
 
 impl Cache {
     fn of(value: &Local) -> Result<&Self> {
-        let cache = match value {
-            Local::Object(object) => (object.as_ref() as &dyn Any).downcast_ref(),
-            _ => None,
-        };
-        cache.ok_or_else(|| {
+        value.downcast().ok_or_else(|| {
             Error::wrong_type(format!(
                 "expected a cache from vm.builtin.attention_kv_cache_create, not {}",
                 value.type_name()

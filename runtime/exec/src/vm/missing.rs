@@ -5,7 +5,6 @@
 
 use meshell_ir::Type;
 use meshell_session::{Local, Object};
-use std::any::Any;
 use std::rc::Rc;
 
 struct Missing;
@@ -25,7 +24,7 @@ pub fn value() -> Local {
 }
 
 pub fn is(value: &Local) -> bool {
-    matches!(value, Local::Object(object) if (object.as_ref() as &dyn Any).is::<Missing>())
+    value.downcast::<Missing>().is_some()
 }
 
 /// Whether `value` or any item in it is missing.

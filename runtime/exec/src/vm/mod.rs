@@ -26,7 +26,6 @@ use devices::{Constants, Devices};
 use executable::Entry;
 use meshell_api::{Device, Result};
 use meshell_session::{Fault, Local, Object, Worker};
-use std::any::Any;
 use std::rc::Rc;
 
 /// An executable with the devices that it runs on. On a worker it is a module, whose functions
@@ -98,8 +97,7 @@ pub struct Function {
 impl Function {
     /// The function that `value` is, if it is one of a virtual machine.
     pub fn of(value: &Local) -> Option<&Self> {
-        let Local::Object(object) = value else { return None };
-        (object.as_ref() as &dyn Any).downcast_ref()
+        value.downcast()
     }
 
     /// Its name in the module.

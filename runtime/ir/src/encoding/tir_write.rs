@@ -56,11 +56,7 @@ impl Scope {
 /// The scalar parameters are defined first, since the shape of any buffer may use them.
 pub fn function(function: &PrimFunc) -> Result<Item<'_>> {
     let scope = &mut Scope::default();
-    let scalars = function.params.iter().filter_map(|param| match param {
-        Param::Scalar(var) => Some(var),
-        Param::Buffer(_) => None,
-    });
-    let scalars: Vec<_> = scalars.map(|var| define(scope, var)).collect();
+    let scalars: Vec<_> = function.scalars().map(|var| define(scope, var)).collect();
     let sizes: Vec<_> = function.sizes.iter().map(|var| define(scope, var)).collect();
     let params = all(&function.params, |param| match param {
         Param::Scalar(_) => Ok(Item::Null),

@@ -78,9 +78,7 @@ impl Printer {
             options if options.is_empty() => self.line("@T.prim_func"),
             options => self.line(format!("@T.prim_func({options})")),
         }
-        let scalars: Vec<&Var> = (function.params.iter())
-            .filter_map(|param| if let Param::Scalar(var) = param { Some(var) } else { None })
-            .collect();
+        let scalars: Vec<&Var> = function.scalars().collect();
         let (params, sizes): (Vec<_>, Vec<_>) =
             function.params.iter().map(|param| self.param(param)).unzip();
         let mut sizes = sizes.concat();

@@ -106,6 +106,7 @@ impl Op {
         let round =
             |value: f64| if dtype == DType::Float32 { f64::from(value as f32) } else { value };
         Some(match self {
+            Self::Min | Self::Max if left.is_nan() || right.is_nan() => f64::NAN,
             Self::Min => left.min(right),
             Self::Max => left.max(right),
             _ if dtype.size() < 4 => return None,

@@ -2,6 +2,7 @@
 
 use crate::Module;
 use crate::tir::PrimFunc;
+use crate::tir::agreements::AGREEMENTS;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -12,10 +13,16 @@ pub(super) struct Additions {
     name_counts: HashMap<String, usize>,
 }
 
+/// The checks of sizes are not in a function's text, yet a call without them cannot share it.
+fn essence(function: &PrimFunc) -> Vec<String> {
+    let mut lines = function.canonical_lines();
+    lines.extend(function.attrs.get(AGREEMENTS).map(|checks| format!("{checks:?}")));
+    lines
+}
+
 impl Additions {
     pub fn to(module: &Module) -> Self {
-        let known =
-            module.prim_funcs.iter().rev().map(|(name, f)| (f.canonical_lines(), name.clone()));
+        let known = module.prim_funcs.iter().rev().map(|(name, f)| (essence(f), name.clone()));
         Self { module: module.clone(), kernels: known.collect(), name_counts: HashMap::new() }
     }
 
@@ -28,7 +35,7 @@ impl Additions {
 
     /// The name of `function`, which is added unless the module has an equal one.
     pub fn add(&mut self, stem: &str, function: PrimFunc) -> String {
-        let text = function.canonical_lines();
+        let text = essence(&function);
         if let Some(name) = self.kernels.get(&text) {
             return name.clone();
         }

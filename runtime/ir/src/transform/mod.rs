@@ -20,3 +20,11 @@ pub use lower::{Signature, WorkerProgram, lower_dist_ir, lower_for_workers};
 pub use propagate::propagate_sharding;
 pub use redistribute::legalize_redistribute;
 pub use vdevice::realize_vdevice;
+
+use crate::relax::{Argument, Expr, Operator};
+use meshell_api::Result;
+
+/// A call of one of the table's operators.
+fn call(operator: &str, arguments: impl IntoIterator<Item = Argument>) -> Result<Expr> {
+    Operator::named(operator).expect("it is in the table").call(arguments.into_iter().collect())
+}

@@ -1,6 +1,6 @@
 //! `LegalizeRedistribute`.
 
-use crate::relax::{Argument, Expr, ExprKind, Operator, Rewriter};
+use crate::relax::{Argument, Expr, ExprKind, Rewriter};
 use crate::{Module, Type};
 use meshell_api::{AxisPlacement, Result, TensorAxis};
 
@@ -35,8 +35,7 @@ fn simplified(value: Expr) -> Result<Expr> {
         {
             let numbers = [to.mesh().shape()[0], axis].map(|number| Argument::Int(number as i64));
             let arguments = [Argument::Expr(input.clone())].into_iter().chain(numbers);
-            let operator = Operator::named("dist.redistribute_replica_to_shard");
-            operator.expect("it is in the table").call(arguments.collect())
+            super::call("dist.redistribute_replica_to_shard", arguments)
         }
         _ => Ok(value),
     }

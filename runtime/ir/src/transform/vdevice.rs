@@ -4,9 +4,7 @@
 //! devices spread along those links first, and then a hint places its operand if nothing else has.
 //! As in TVM, the parameters take the devices so found, and the steps infer theirs from those.
 
-use crate::relax::{
-    Argument, Binding, Body, Call, Expr, ExprKind, Function, Operator, Rewriter, Var,
-};
+use crate::relax::{Argument, Binding, Body, Call, Expr, ExprKind, Function, Rewriter, Var};
 use crate::{Module, TensorType, Type, VDevice};
 use meshell_api::{Error, Result};
 use std::collections::HashMap;
@@ -43,8 +41,8 @@ fn realize(function: &Function, module: &Module) -> Result<Function> {
         if device_of(operand.ty()) == Some(device) {
             return Ok(Some(operand));
         }
-        let transfer = Operator::named("to_vdevice").expect("it is in the table");
-        transfer.call(vec![Argument::Expr(operand), Argument::VDevice(device.clone())]).map(Some)
+        let arguments = [Argument::Expr(operand), Argument::VDevice(device.clone())];
+        super::call("to_vdevice", arguments).map(Some)
     })
 }
 

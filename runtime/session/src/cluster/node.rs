@@ -34,6 +34,7 @@ pub struct Node {
     in_process: Option<Setup>,
     patience: Option<Duration>,
     report: Box<dyn Fn(&str)>,
+    on_joining: fn(),
 }
 
 impl Node {
@@ -48,6 +49,7 @@ impl Node {
             in_process: None,
             patience: None,
             report,
+            on_joining: || {},
         }
     }
 
@@ -74,6 +76,11 @@ impl Node {
     /// Receives a line when the node has to wait for the controller, and when it has joined.
     pub fn report(self, report: impl Fn(&str) + 'static) -> Self {
         Self { report: Box::new(report), ..self }
+    }
+
+    /// Is called once the node has joined.
+    pub(crate) fn on_joining(self, on_joining: fn()) -> Self {
+        Self { on_joining, ..self }
     }
 
     /// Joins, and serves until the session is shut down. It fails if the node is refused or
@@ -107,6 +114,7 @@ impl Node {
         relay.attach(link, spread.controller, 0);
         let workers = text::workers(&spread.ranks_of(badge.node).collect::<Vec<_>>());
         let (node, num_nodes) = (badge.node, shared.num_nodes());
+        (self.on_joining)();
         (self.report)(&format!("joined as node {node} of {num_nodes}, with {workers}"));
         let crew = Crew::new(shared.clone(), launcher, None);
         let member = Member { relay, crew, badge, controller, secret: self.secret };

@@ -72,8 +72,8 @@ fn serve(address: &str, launch: &str, numbers: &[String], setup: Setup) -> Resul
         // Machines need not share a file system.
         let _ = env::set_current_dir(folder);
     }
-    let note = |line: &str| _ = HAS_JOINED.fetch_or(line.starts_with("joined"), Ordering::SeqCst);
-    node.patience(PATIENCE).report(note).run().map_err(|error| match error.kind {
+    let note = || HAS_JOINED.store(true, Ordering::SeqCst);
+    node.patience(PATIENCE).on_joining(note).run().map_err(|error| match error.kind {
         ErrorKind::Os => error.with(|facts| {
             facts.message += "; pass as host an address of the controller that this machine reaches"
         }),

@@ -107,6 +107,12 @@ impl From<Error> for Fault {
 }
 
 impl Local {
+    /// The object that this is, if it is a `T`.
+    pub fn downcast<T: Object>(&self) -> Option<&T> {
+        let Self::Object(object) = self else { return None };
+        (object.as_ref() as &dyn Any).downcast_ref()
+    }
+
     /// A `Shape` of these extents.
     pub fn shape(extents: &[usize]) -> Self {
         Self::Shape(extents.iter().map(|&extent| extent as i64).collect())

@@ -77,7 +77,11 @@ struct Native<F> {
     run: F,
 }
 
-impl<F: Fn(&Worker, Args) -> Result<Local> + 'static> Object for Native<F> {
+impl<E, F> Object for Native<F>
+where
+    E: Into<Fault>,
+    F: Fn(&Worker, Args) -> Result<Local, E> + 'static,
+{
     fn type_name(&self) -> String {
         "function".to_owned()
     }
@@ -91,7 +95,7 @@ impl<F: Fn(&Worker, Args) -> Result<Local> + 'static> Object for Native<F> {
             let most = meshell_api::text::count(self.most_args, "argument");
             return Err(Error::wrong_type(format!("it takes {most} but got {}", args.len())).into());
         }
-        Ok((self.run)(worker, Args(args))?)
+        (self.run)(worker, Args(args)).map_err(Into::into)
     }
 
     fn output(&self) -> Option<usize> {
@@ -150,6 +154,16 @@ impl Worker {
         name: &str,
         most_args: usize,
         run: impl Fn(&Worker, Args) -> Result<Local> + 'static,
+    ) {
+        self.define(name, Rc::new(Native { name: name.to_owned(), most_args, output: None, run }));
+    }
+
+    /// [`register`](Self::register), for a function that passes on another's fault, traceback and all.
+    pub fn register_caller(
+        &self,
+        name: &str,
+        most_args: usize,
+        run: impl Fn(&Worker, Args) -> Result<Local, Fault> + 'static,
     ) {
         self.define(name, Rc::new(Native { name: name.to_owned(), most_args, output: None, run }));
     }

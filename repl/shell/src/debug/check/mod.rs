@@ -169,7 +169,7 @@ impl<'a> Findings<'a> {
             let Some((_, expected)) = theirs.iter().find(|(other, _)| other == path) else {
                 continue;
             };
-            let tensor = one_tensor(expected, "the reference's result", "")?;
+            let tensor = one_tensor(expected, "the reference's result")?;
             let expected = Expected { tensor, tolerance: reference.tolerance };
             let comparison = Comparison::new(pairing.judge(held, sharded.tolerance, &expected)?)?;
             match self.conclude(held, comparison, Fault::in_result(sharded, path)) {
@@ -196,7 +196,7 @@ impl<'a> Findings<'a> {
             std::ptr::eq(*record, ours) && found.layout.is_none()
         };
         if !self.matches.iter().any(has_no_layout) {
-            let tensor = one_tensor(&theirs.held, "the reference's result", "")?;
+            let tensor = one_tensor(&theirs.held, "the reference's result")?;
             let expected = Expected { tensor, tolerance: theirs.tolerance };
             let judge = pairing.judge(&ours.held, ours.tolerance, &expected)?;
             self.conclude(&ours.held, Comparison::new(judge)?, Fault::at(&sharded.records, at));

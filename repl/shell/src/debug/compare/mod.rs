@@ -69,7 +69,7 @@ pub fn compare(interp: &Interp, args: Args) -> Result<Value> {
     let held = tensor_arg(interp, value)?;
     let reference = match reference.value().downcast::<DTensorObject>() {
         Some(tensor) => tensor.0.gather().map_err(raise)?,
-        None => one_tensor(&tensor_arg(interp, reference)?, "the reference", "")?,
+        None => one_tensor(&tensor_arg(interp, reference)?, "the reference")?,
     };
     Comparison::new(Judge::new(interp, &held, &reference, tolerance)?)?.report()
 }
@@ -88,12 +88,12 @@ fn tensor_arg(interp: &Interp, arg: Arg) -> Result<Held> {
     }
 }
 
-/// The tensor that `held` stands for. `otherwise` ends the advice for a DRef that stands for none.
-pub fn one_tensor(held: &Held, what: &str, otherwise: &str) -> Result<Tensor> {
+/// The tensor that `held` stands for.
+pub fn one_tensor(held: &Held, what: &str) -> Result<Tensor> {
     held.whole()?.ok_or_else(|| {
         value_error(format!(
             "{what} is a DRef whose parts differ, and it does not say how they make up one \
-             tensor; say so with sess.from_local(dref, mesh, placement){otherwise}"
+             tensor; say so with sess.from_local(dref, mesh, placement)"
         ))
     })
 }

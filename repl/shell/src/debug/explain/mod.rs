@@ -5,12 +5,12 @@ mod report;
 
 pub(crate) use report::{Chart, ChartRow};
 
-use crate::dtensor::{Ledger, NOT_COMPUTED, observe, planned, without_computing};
+use crate::dtensor::{Handle, Ledger, NOT_COMPUTED, observe, planned, without_computing};
 use crate::errors::raise;
 use crate::script::TypeObject;
 use account::Account;
 use meshell_api::DTensorType;
-use meshell_ir::{DistType, PrimExpr, Shape, Type};
+use meshell_ir::{DistType, Type};
 use meshell_lang::Source;
 use meshell_lang::prelude::*;
 use std::cell::RefCell;
@@ -67,15 +67,34 @@ fn run(interp: &Interp, body: impl FnOnce(&Rc<Ledger>) -> Result<Value>) -> Resu
         observe(interp, observer, || without_computing(interp, ledger.clone(), || body(&ledger)));
     let ending = match outcome {
         Err(error) if !error.is(&NOT_COMPUTED) => return Err(error),
-        ending => ending,
+        Ok(result) => {
+            let type_of = |leaf: &Value| Ok(Handle::of(leaf).map(|it| report::type_value(it.ty)));
+            Ok(replaced(interp, &result, &type_of)?.unwrap_or(result))
+        }
+        stop => stop,
     };
     Ok(Value::object(report::Explanation::new(interp, account.take(), ledger.peak(), ending)))
 }
 
 /// `value` with a DTensor for each `R.DTensor(...)` type in it, if it has any.
 fn stand_in(interp: &Interp, value: &Value, ledger: &Rc<Ledger>) -> Result<Option<Value>> {
+    replaced(interp, value, &|leaf| match leaf.downcast() {
+        Some(TypeObject(Type::DTensor(ty))) => Ok(Some(planned(settled(ty)?, ledger))),
+        Some(TypeObject(ty @ Type::Tensor(_))) => Err(type_error(format!(
+            "{ty} says nothing of a mesh; write it as an R.DTensor whose placement is R"
+        ))),
+        _ => Ok(None),
+    })
+}
+
+/// `value` with what `replace` gives for the items of its lists, tuples and dicts, if it gives any.
+fn replaced(
+    interp: &Interp,
+    value: &Value,
+    replace: &dyn Fn(&Value) -> Result<Option<Value>>,
+) -> Result<Option<Value>> {
     let all = |items: &[Value]| -> Result<Option<Vec<Value>>> {
-        let new = items.iter().map(|item| interp.nested(|| stand_in(interp, item, ledger)));
+        let new = items.iter().map(|item| interp.nested(|| replaced(interp, item, replace)));
         let new = new.collect::<Result<Vec<_>>>()?;
         let has_any = new.iter().any(Option::is_some);
         Ok(has_any.then(|| {
@@ -99,28 +118,12 @@ fn stand_in(interp: &Interp, value: &Value, ledger: &Rc<Ledger>) -> Result<Optio
             }
             None => None,
         },
-        _ => match value.downcast() {
-            Some(TypeObject(Type::DTensor(ty))) => Some(planned(settled(ty)?, ledger)),
-            Some(TypeObject(ty @ Type::Tensor(_))) => {
-                return Err(type_error(format!(
-                    "{ty} says nothing of a mesh; write it as an R.DTensor whose placement is R"
-                )));
-            }
-            _ => None,
-        },
+        _ => replace(value)?,
     })
 }
 
 fn settled(ty: &DistType) -> Result<DTensorType> {
-    let number = |extent: &PrimExpr| match extent {
-        PrimExpr::Int(extent) => usize::try_from(*extent).ok(),
-        _ => None,
-    };
-    let shape: Option<Vec<usize>> = match &ty.tensor().shape {
-        Shape::Known(extents) => extents.iter().map(number).collect(),
-        _ => None,
-    };
-    let Some((shape, dtype)) = shape.zip(ty.tensor().dtype) else {
+    let Some((shape, dtype)) = ty.tensor().shape.sizes().zip(ty.tensor().dtype) else {
         let ty = Type::DTensor(ty.clone());
         return Err(value_error(format!(
             "counting bytes takes a dtype and a number for each extent, which {ty} lacks"

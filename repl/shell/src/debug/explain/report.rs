@@ -1,7 +1,7 @@
 //! What `ms.explain` returns.
 
 use super::account::{Account, Entry, Transfer};
-use crate::dtensor::{Handle, shard_bytes};
+use crate::dtensor::shard_bytes;
 use crate::output::Drawing;
 use crate::script::TypeObject;
 use crate::views::Viewable;
@@ -58,7 +58,7 @@ fn bytes(count: u128) -> String {
     u64::try_from(count).map_or_else(|_| "over 16 EiB".to_owned(), text::bytes)
 }
 
-fn type_value(ty: &DTensorType) -> Value {
+pub(super) fn type_value(ty: &DTensorType) -> Value {
     Value::object(TypeObject(Type::DTensor(ty.into())))
 }
 
@@ -69,27 +69,13 @@ fn record<const N: usize>(interp: &Interp, fields: [(&str, Value); N]) -> Result
     interp.call_args(&class, Args::new(interp, &values, &names))
 }
 
-/// `value` with types in the places of DTensors.
-fn types_of(value: &Value) -> Value {
-    match value {
-        Value::Tuple(items) => Value::tuple(items.iter().map(types_of)),
-        Value::List(items) => Value::list(
-            items
-                .to_vec()
-                .iter()
-                .map(|it| Handle::of(it).map_or_else(|| it.clone(), |it| type_value(it.ty))),
-        ),
-        _ => Handle::of(value).map_or_else(|| value.clone(), |handle| type_value(handle.ty)),
-    }
-}
-
 impl Explanation {
     pub fn new(interp: &Interp, account: Account, peak: u128, ending: Result<Value>) -> Self {
         let stop = ending.as_ref().err().map(|error| {
             let place = error.traceback().pop().map(|at| format!(" at line {}", at.line));
             format!("stopped{}: {}", place.unwrap_or_default(), error.message(interp))
         });
-        Self { account, peak, result: ending.map_or(Value::None, |result| types_of(&result)), stop }
+        Self { account, peak, result: ending.unwrap_or(Value::None), stop }
     }
 
     fn transfers(&self) -> impl Iterator<Item = (&Entry, &Transfer)> {

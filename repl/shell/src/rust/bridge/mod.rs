@@ -8,10 +8,12 @@ mod leases;
 mod requests;
 mod sessions;
 mod socket;
+#[cfg(debug_assertions)]
 mod trial;
 mod values;
 
 pub use embedded::api_folder;
+#[cfg(debug_assertions)]
 pub use trial::install;
 
 use crate::disco::SessionObject;

@@ -7,11 +7,8 @@ use crate::script::{MeshObject, PlacementObject, TypeObject};
 use meshell_api::shell::wire::{self, DEEPEST};
 use meshell_api::{DTensorType, Error, ErrorKind, FromValue, IntoValue, Packed};
 use meshell_api::{Value as Remote, kinds};
-use meshell_ir::{PrimExpr, Shape, Type};
+use meshell_ir::Type;
 use meshell_lang::prelude::*;
-
-/// The kind of what a worker's evaluator packs: its lists and dicts, among others.
-const CELL_VALUE: &str = "cell value";
 
 /// Lists become tuples. What Rust has no type for is packed, and can be passed on as a `Value`.
 pub fn from_shell(interp: &Interp, value: &Value) -> Result<Remote> {
@@ -47,19 +44,14 @@ fn within(interp: &Interp, value: &Value, depth: usize) -> Result<Remote> {
 /// The type as a tensor that exists can have it, if it leaves nothing open.
 fn definite(TypeObject(ty): &TypeObject) -> Option<DTensorType> {
     let Type::DTensor(ty) = ty else { return None };
-    let Shape::Known(extents) = &ty.tensor().shape else { return None };
-    let extents = extents.iter().map(|extent| match extent {
-        PrimExpr::Int(extent) => usize::try_from(*extent).ok(),
-        _ => None,
-    });
-    let shape = extents.collect::<Option<Vec<usize>>>()?;
+    let shape = ty.tensor().shape.sizes()?;
     DTensorType::new(&shape, ty.tensor().dtype?, ty.mesh().clone(), ty.placement().clone()).ok()
 }
 
 /// A worker's value, with its lists and dicts in the form that Rust can read.
 pub fn opened(interp: &Interp, value: Remote) -> Result<Remote> {
     match value {
-        Remote::Packed(ref packed) if packed.kind == CELL_VALUE => {
+        Remote::Packed(ref packed) if packed.kind == disco::CELL_VALUE => {
             let unpacked = disco::to_cell(interp, value.clone());
             match unpacked.and_then(|unpacked| from_shell(interp, &unpacked)) {
                 Err(error) if error.is(&exc::KEYBOARD_INTERRUPT) => Err(error),

@@ -10,12 +10,8 @@ use crate::{Shape, Type, sizes};
 use meshell_api::{DType, Result};
 
 pub(super) fn full_like(call: &Call) -> Result<Type> {
-    match call.operand(1).tensor() {
-        Some(fill) if fill.shape.ndim() != Some(0) => {
-            Err(call.error("fill_value must have the shape ()"))
-        }
-        _ => like(call),
-    }
+    super::rules::require_scalar(call, 1, "fill_value")?;
+    like(call)
 }
 
 pub(super) fn stack(call: &Call) -> Result<Type> {

@@ -36,9 +36,7 @@ fn listed_axes(call: &Call) -> isize {
 
 pub(super) fn filled(call: &Call) -> Result<Type> {
     let fill = call.operand(1).tensor();
-    if fill.is_some_and(|fill| fill.shape.ndim() != Some(0)) {
-        return Err(call.error("fill_value must have the shape ()"));
-    }
+    super::rules::require_scalar(call, 1, "fill_value")?;
     tensor(stated_shape(call)?.clone(), call.dtype("dtype").or(fill.and_then(|fill| fill.dtype)))
 }
 

@@ -16,6 +16,22 @@ pub(super) fn like(call: &Call) -> Result<Type> {
     tensor(input.shape.clone(), call.dtype("dtype").or(input.dtype))
 }
 
+pub(super) fn clip(call: &Call) -> Result<Type> {
+    require_scalar(call, 1, "min")?;
+    require_scalar(call, 2, "max")?;
+    like(call)
+}
+
+/// Fails if the operand at `place` is a tensor with axes.
+pub(super) fn require_scalar(call: &Call, place: usize, name: &str) -> Result<()> {
+    match call.operand(place).tensor() {
+        Some(given) if given.shape.ndim() != Some(0) => {
+            Err(call.error(format!("{name} must have the shape ()")))
+        }
+        _ => Ok(()),
+    }
+}
+
 pub(super) fn like_float(call: &Call) -> Result<Type> {
     match call.tensor(0)?.dtype {
         Some(dtype) if !dtype.is_float() => Err(call.error("the dtype must be a float")),

@@ -68,7 +68,7 @@ pub(super) static OPERATORS: &[Operator] = &[
     )
     .along(axes::broadcast)
     .lowered(nn::leaky_relu),
-    operator("clip", &[X, operand("min"), operand("max")], rules::like)
+    operator("clip", &[X, operand("min"), operand("max")], rules::clip)
         .along(axes::broadcast)
         .lowered(elementwise::clip),
     operator("astype", &[X, DTYPE], rules::like)

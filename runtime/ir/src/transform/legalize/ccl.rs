@@ -2,17 +2,14 @@
 
 use super::parts::{DYNAMIC_SLICE, sliced};
 use super::{Kernel, Lowered};
-use crate::relax::{Argument, Call, Expr, Operator};
+use crate::relax::{Argument, Call, Expr};
 use crate::tir::{self, Op};
+use crate::transform::call as operator;
 use crate::{PrimExpr, Shape, Type};
 use meshell_api::Result;
 
 /// The size that stands for the worker's id in a [`Lowered::PerWorker`] kernel.
 pub(super) const WORKER_ID: &str = "worker_id";
-
-fn operator(name: &str, arguments: Vec<Argument>) -> Result<Expr> {
-    Operator::named(name).expect("it is in the table").call(arguments)
-}
 
 fn input(call: &Call) -> Expr {
     call.operands().next().expect("a collective has an operand").clone()
@@ -31,9 +28,9 @@ fn disco(call: &Call, kernel: &Kernel, mut arguments: Vec<Expr>) -> Result<Lower
 }
 
 pub(crate) fn allreduce(call: &Call, kernel: Kernel) -> Result<Lowered> {
-    let mut kinds = (0..).zip(["sum", "prod", "min", "max", "avg"]);
-    match kinds.find(|(_, name)| matches!(call.get("op_type"), Argument::Str(op) if op == name)) {
-        Some((kind, _)) => {
+    match crate::transform::lower::allreduce_op(call) {
+        Some(op) => {
+            let kind = op.code().into();
             disco(call, &kernel, vec![input(call), Expr::shape(vec![PrimExpr::Int(kind)])])
         }
         None => Ok(Lowered::Kept),
@@ -68,7 +65,7 @@ pub(crate) fn scatter(call: &Call, mut kernel: Kernel) -> Result<Lowered> {
         extents.insert(axis, PrimExpr::Int(call.int("num_workers").unwrap_or(1)));
         let others = (0..extents.len()).filter(|&other| other != axis);
         let order = [axis].into_iter().chain(others).map(|axis| axis as i64).collect();
-        sent = operator("reshape", [sent, Expr::shape(extents)].map(Argument::Expr).into())?;
+        sent = operator("reshape", [sent, Expr::shape(extents)].map(Argument::Expr))?;
         if axis > 0 {
             sent = operator("permute_dims", vec![Argument::Expr(sent), Argument::Ints(order)])?;
         }

@@ -1,7 +1,7 @@
 //! The TIR function for one call: its operands as parameters, and its stages in order.
 
 use super::stage::Stage;
-use crate::relax::{self, Argument, ExprKind, Operator, Scalar};
+use crate::relax::{self, Argument, ExprKind, Scalar};
 use crate::tir::{Attr, Block, Buffer, Expr, Param, PrimFunc, Stmt, Var};
 use crate::{PrimExpr, Shape, TensorType, Type};
 use meshell_api::{DType, Error, Result};
@@ -40,11 +40,14 @@ impl KernelCall {
         outputs: Vec<Type>,
         name: &str,
     ) -> Result<relax::Expr> {
-        Operator::named("call_tir").expect("it is in the table").call(vec![
-            Argument::Expr(relax::Expr::global(name, Type::Any)),
-            Argument::Expr(relax::Expr::tuple(arguments)?),
-            Argument::Types(outputs),
-        ])
+        crate::transform::call(
+            "call_tir",
+            [
+                Argument::Expr(relax::Expr::global(name, Type::Any)),
+                Argument::Expr(relax::Expr::tuple(arguments)?),
+                Argument::Types(outputs),
+            ],
+        )
     }
 }
 
@@ -98,9 +101,6 @@ impl Kernel {
         match (operand.kind(), operand.ty()) {
             (ExprKind::Size(size), _) => self.size(size),
             (ExprKind::Var(var), Type::Prim(dtype)) => {
-                if self.sizes.iter().any(|size| size.name() == var.name()) {
-                    return self.size(&PrimExpr::var(var.name()));
-                }
                 let param = Var::new(var.name(), *dtype);
                 self.params.push(Param::Scalar(param.clone()));
                 self.arguments.push(operand.clone());

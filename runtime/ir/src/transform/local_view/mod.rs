@@ -7,7 +7,7 @@
 mod kernels;
 mod reductions;
 
-use super::lower::call;
+use super::call;
 use crate::relax::{Argument, Binding, Call, Expr, ExprKind, Rewriter};
 use crate::sharding::Plan;
 use crate::{DistType, Module, Type};

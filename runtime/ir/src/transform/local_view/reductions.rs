@@ -6,7 +6,8 @@
 
 use crate::Type;
 use crate::relax::{Argument, Binding, Expr, ExprKind, Function, Var};
-use crate::transform::lower::{allreduce_op, call, may_hide_reduction, variables};
+use crate::transform::call;
+use crate::transform::lower::{allreduce_op, may_hide_reduction, variables};
 use meshell_api::{Error, Mesh, ReduceOp, Result};
 use std::collections::{HashMap, HashSet};
 

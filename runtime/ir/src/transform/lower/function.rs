@@ -246,7 +246,7 @@ impl<'a> Lowering<'a> {
 
     /// The sizes that a cast names are those of the whole tensor, and every worker learns them.
     fn match_cast(&mut self, cast: &Expr, ty: &Type) -> Result<Expr> {
-        let part = self.typed(cast)?;
+        let part = self.operand_as(cast, &forgotten(cast.ty(), ty)?)?;
         for (from, to) in cast.ty().tensors().into_iter().zip(ty.tensors()) {
             if let (Type::DTensor(dist), Some(Shape::Known(whole)), Some(named @ Shape::Known(_))) =
                 (to, from.shape(), to.shape())
@@ -294,5 +294,18 @@ impl<'a> Lowering<'a> {
         self.sizes.truncate(sizes);
         self.moves = moves;
         Ok(Body { blocks: self.builder.leave_branch(), result })
+    }
+}
+
+/// `from` without what a cast to `to` forgets. A tensor that loses its placement must be whole.
+fn forgotten(from: &Type, to: &Type) -> Result<Type> {
+    match (from, to) {
+        (_, Type::Any) => Ok(Type::Any),
+        (Type::Tuple(from), Type::Tuple(to)) if from.fields().len() == to.fields().len() => {
+            let fields =
+                from.fields().iter().zip(to.fields()).map(|(from, to)| forgotten(from, to));
+            crate::TupleType::new(fields.collect::<Result<_>>()?).map(Type::Tuple)
+        }
+        _ => Ok(from.clone()),
     }
 }

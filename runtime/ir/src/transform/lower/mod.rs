@@ -11,7 +11,8 @@ mod reductions;
 mod shapes;
 mod survey;
 
-use crate::relax::{Argument, Expr, Function, Operator};
+use super::call;
+use crate::relax::{Argument, Expr, Function};
 use crate::{DistType, Module, Type};
 use function::Lowering;
 use meshell_api::{Mesh, Placement, Result};
@@ -139,10 +140,6 @@ fn lower(module: &Module, arrival: Arrival) -> Result<Module> {
         lowered.functions.insert(local, private.into());
     }
     Ok(lowered)
-}
-
-pub(super) fn call(operator: &str, arguments: impl IntoIterator<Item = Argument>) -> Result<Expr> {
-    Operator::named(operator).expect("it is in the table").call(arguments.into_iter().collect())
 }
 
 /// The arguments that name the layout of `dist`.

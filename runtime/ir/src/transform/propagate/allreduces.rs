@@ -3,8 +3,8 @@
 //! A packed call gets whole tensors, so such an allreduce would count a finished sum once for each
 //! worker of the session.
 
-use super::moves;
 use crate::relax::{Argument, Binding, Expr, ExprKind, Function, Rewriter};
+use crate::transform;
 use crate::{PrimExpr, Shape, Type};
 use meshell_api::{ReduceOp, Result};
 use std::sync::Arc;
@@ -18,7 +18,7 @@ pub(super) fn restored(function: &Arc<Function>) -> Result<Arc<Function>> {
     }
     let step = &mut |rewriter: &mut Rewriter, binding: &Binding| {
         let value = rewriter.expr(&binding.value)?;
-        let restored = operator_arguments(&value).map(|it| moves::call("ccl.allreduce", it));
+        let restored = operator_arguments(&value).map(|it| transform::call("ccl.allreduce", it));
         restored.unwrap_or(Ok(value)).map(Some)
     };
     Rewriter::new(function, function.params.clone())?.run(step).map(Arc::new)

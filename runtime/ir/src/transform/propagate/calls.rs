@@ -2,9 +2,10 @@
 
 use super::distribute::Distributor;
 use super::form::{Form, distributed_cache_function};
-use super::moves::{self, Home, homes_or_replicas, typed};
+use super::moves::{Home, homes_or_replicas, typed};
 use crate::relax::{Argument, Call, Expr, Rewriter, Scalar};
 use crate::sharding::{Factor, Plan, Rule};
+use crate::transform;
 use crate::{Shape, TensorType, Type};
 use meshell_api::AxisPlacement::Shard;
 use meshell_api::{DType, Mesh, Placement, Result, TensorAxis};
@@ -77,14 +78,14 @@ impl Distributor<'_, '_> {
             self.moves.operand(rewriter, operand.clone(), own)
         });
         let new = rebuilt(call, moved.collect::<Result<_>>()?, &results, mesh)?;
-        if call.operator().name != "arange" {
+        if !(matches!(call.operator().name, "arange" | "full") && call.tensors().is_empty()) {
             return Ok(new);
         }
         // It has no operand to take a mesh from, and every worker computes the same.
         let layout =
             [Argument::Mesh(mesh.clone()), Argument::Placement(Placement::replicated(mesh))];
         let range = Argument::Expr(rewriter.emit(&new)?);
-        moves::call("dist.redistribute", [range].into_iter().chain(layout).collect())
+        transform::call("dist.redistribute", [range].into_iter().chain(layout))
     }
 
     /// Where the rows of the cache that `call` uses are: at `home`, if this is its first use.
@@ -159,11 +160,11 @@ fn rebuilt(call: &Call, operands: Vec<Expr>, results: &[Home], mesh: &Mesh) -> R
     });
     let mut arguments = arguments.collect::<Result<Vec<_>>>()?;
     match (call.operator().name, call.dtype("dtype")) {
-        ("call_tir", _) => moves::call("dist.call_tir", arguments),
+        ("call_tir", _) => transform::call("dist.call_tir", arguments),
         // They have no operand to take a mesh from.
         (name @ ("zeros" | "ones"), Some(dtype)) => {
             arguments.insert(1, Argument::Expr(constant(name == "ones", dtype, mesh)?));
-            moves::call("full", arguments)
+            transform::call("full", arguments)
         }
         _ => call.operator().call(arguments),
     }

@@ -1,6 +1,7 @@
 //! Where a tensor lives, and the steps that take a value somewhere else.
 
-use crate::relax::{Argument, Expr, ExprKind, Operator, Rewriter, Var};
+use crate::relax::{Argument, Expr, ExprKind, Rewriter, Var};
+use crate::transform::call;
 use crate::{DistType, PrimExpr, Shape, TensorType, Type};
 use meshell_api::AxisPlacement::{Replicate, Shard};
 use meshell_api::{Error, Mesh, Placement, Result, TensorAxis};
@@ -61,11 +62,6 @@ pub(super) fn typed(ty: &Type, homes: &[Home]) -> Result<Type> {
         Some(home) => home.ty(tensor),
         None => Ok(Type::Tensor(tensor.clone())),
     })
-}
-
-/// A call of one of the table's operators.
-pub(super) fn call(name: &str, arguments: Vec<Argument>) -> Result<Expr> {
-    Operator::named(name).expect("the table has this operator").call(arguments)
 }
 
 /// The redistributions that a run of steps has made, so that none is made twice.
