@@ -32,3 +32,13 @@ pub fn host_name() -> String {
     let name = fs::read_to_string("/proc/sys/kernel/hostname");
     name.map_or_else(|_| "localhost".to_owned(), |name| name.trim().to_owned())
 }
+
+/// The size of the last cache before memory, if the system tells it.
+pub fn last_cache_bytes() -> Option<usize> {
+    static BYTES: std::sync::LazyLock<Option<usize>> = std::sync::LazyLock::new(|| {
+        let size =
+            std::fs::read_to_string("/sys/devices/system/cpu/cpu0/cache/index3/size").ok()?;
+        size.trim().strip_suffix('K')?.parse::<usize>().ok()?.checked_mul(1 << 10)
+    });
+    *BYTES
+}

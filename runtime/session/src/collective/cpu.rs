@@ -98,7 +98,8 @@ fn for_each_block(
     Ok(())
 }
 
-/// Copies the bytes `range` of every member's source to `target`, one after another.
+/// Copies the bytes `range` of every member's source to `target`, one after another. So many
+/// `writers` do the same.
 ///
 /// # Safety
 /// `target` is valid for writing them all, and apart from them.
@@ -107,9 +108,12 @@ unsafe fn concatenate(
     meeting: &Meeting,
     range: Range<usize>,
     target: *mut u8,
+    writers: usize,
 ) -> Result<()> {
-    let length = range.len();
-    let stores = Stores::for_size(length * meeting.records().count());
+    let (length, own) = (range.len(), range.len() * meeting.records().count());
+    // Results that would fit in the cache alone push each other out of it.
+    let crowds = crate::os::last_cache_bytes().is_some_and(|cache| own * writers > cache);
+    let stores = Stores::for_size(if crowds { own * writers } else { own });
     for_each_block(worker, meeting, range, |sources, block| {
         for (index, &source) in sources.iter().enumerate() {
             worker.check_interrupt()?;
@@ -206,7 +210,11 @@ pub unsafe fn run(worker: &Worker, meeting: &Meeting, job: &Job) -> Result<()> {
     // SAFETY: the plan sized `dst` for this collective, and the members agree on `bytes`.
     unsafe {
         let from_each = |offset: usize, length: usize| {
-            concatenate(worker, meeting, offset..offset + length, dst)
+            let writers = match job.collective {
+                Collective::Gather { .. } => 1,
+                _ => meeting.records().filter(|&(rank, _)| worker.is_beside(rank)).count(),
+            };
+            concatenate(worker, meeting, offset..offset + length, dst, writers)
         };
         match job.collective {
             Collective::AllReduce(op) => return allreduce(worker, meeting, job, op),
