@@ -104,14 +104,14 @@ def views():
 def uneven():
     """Ranks come late by about as long as the others wait for MPI, or with a wrong call."""
     n, rank = ms.world_size(), ms.rank()
+    odd = [lambda x: ms.barrier(), ms.allgather, lambda x: ms.allreduce(x, np.zeros(2))]
     for step in range(60):
         x, culprit = np.array([step + rank]), step % n
         if rank == culprit:
             time.sleep(step % 7 * 0.0004)
         if step % 10 == 9:
-            odd = [ms.barrier, lambda: ms.allgather(x), lambda: ms.allreduce(x, np.zeros(2))]
             try:
-                odd[step // 20]() if rank == culprit else ms.allreduce(x)
+                odd[step // 20](x) if rank == culprit else ms.allreduce(x)
             except Exception:
                 pass
             else:
