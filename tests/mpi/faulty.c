@@ -43,7 +43,7 @@ int MPI_Ibcast(void *buffer, int count, MPI_Datatype type, int root, MPI_Comm co
     return code;
 }
 
-/* "stall": rank 1 takes no part in an allgather, and its call never ends. */
+/* "stall": rank 1 takes no part in an allgather of tensors, and its call never ends. Votes are in place. */
 int MPI_Iallgather(const void *from, int sent, MPI_Datatype type, void *into, int count,
                    MPI_Datatype received, MPI_Comm comm, MPI_Request *request) {
     int rank;
@@ -54,7 +54,7 @@ int MPI_Iallgather(const void *from, int sent, MPI_Datatype type, void *into, in
         late.bytes = NULL;
         note("arrived");
     }
-    if (rank == 1 && exists("stall")) {
+    if (rank == 1 && from != MPI_IN_PLACE && exists("stall")) {
         unlink(path("stall"));
         note("stalled");
         return PMPI_Irecv(NULL, 0, MPI_BYTE, 0, 1, comm, request);
