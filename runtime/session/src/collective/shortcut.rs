@@ -1,8 +1,8 @@
 //! A small allreduce of all workers on one machine, in one exchange where a meeting takes two.
 //!
-//! Each rank copies its tensor into a [note](crate::shared::note), so it need not stay until the others have read it.
-//! It has two notes, and overwrites one only after it has seen every rank's next. If a rank is late
-//! or its call differs, they all hold a meeting instead, which alone diagnoses faults.
+//! Each rank copies its tensor into a [note](crate::shared::note), so it need not stay until the
+//! others have read it. It has two notes, and overwrites one only after it has seen every rank's
+//! next. If a rank is late or its call differs, they hold a meeting, which alone diagnoses faults.
 
 use super::meeting::wait;
 use super::record::{Call, Operand, Operation};
