@@ -20,7 +20,6 @@ struct Abandoned {
 }
 
 /// Votes have their own communicator, so one that only some members cast never meets a job's call.
-#[derive(Clone, Copy)]
 struct Connection {
     for_jobs: Handle,
     for_votes: Handle,

@@ -21,8 +21,8 @@ fn draw(interp: &Interp, session: &Session, args: Args, kind: Distribution) -> R
     let dtype = dtype.some().map_or(Ok(DType::Float32), |it| to_dtype(interp, it))?;
     let seed = seed.opt::<i64>()?.map_or(Seed::Fresh, |seed| Seed::Int(seed.into()));
     let (shape, layout) = (to_shape(interp, shape.value())?, layout(mesh, placement)?);
-    RandomTensor::check_dtype(dtype).map_err(raise)?;
     if let Some(ledger) = step::ledger(interp) {
+        RandomTensor::check_dtype(dtype).map_err(raise)?;
         return planned_on(session, &layout, dtype, &shape, &ledger);
     }
     let values = RandomTensor::new(kind, seed, &shape).map_err(raise)?;

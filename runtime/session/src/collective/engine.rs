@@ -72,7 +72,7 @@ impl Members<'_> {
 
     /// This worker's place among them.
     pub fn position(&self) -> usize {
-        self.ranks.iter().take_while(|&&rank| rank != self.worker.rank()).count()
+        self.worker.position_among(self.ranks)
     }
 
     /// Overwrites every member's `bytes` with the root's: once in a `connect`, up to 1 KiB.

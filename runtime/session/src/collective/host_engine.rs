@@ -6,7 +6,7 @@
 use super::engine::{GRACE, Job, Members};
 use super::flights::{Origin, fresh_token};
 use super::meeting::Meeting;
-use super::record::{Call, Collective, Key, Operation, Record};
+use super::record::{Call, Key, Operation, Record};
 use super::turn::Turn;
 use crate::shared::slot::Phase;
 use crate::worker::Worker;
@@ -73,7 +73,7 @@ impl<'a> Party<'a> {
 
     /// This worker's place among them.
     pub fn position(&self) -> usize {
-        self.ranks.iter().take_while(|&&rank| rank != self.worker.rank()).count()
+        self.worker.position_among(self.ranks)
     }
 
     /// Fails if a worker has failed, left or been lost, and shortly after an interrupt.
@@ -112,14 +112,10 @@ impl<'a> Party<'a> {
 
 /// Whether the engine can take the call as it is. A meeting deals with the rest.
 fn is_runnable(call: Call) -> bool {
-    use Collective::{AllReduce, ReduceScatter};
-    call.operand.is_some_and(|operand| match call.operation {
-        _ if operand.count == 0 => false,
-        Operation::Collective(AllReduce(op) | ReduceScatter(op)) => {
-            meshell_tensor::check_reducible(op, operand.dtype).is_ok()
-        }
-        _ => true,
-    })
+    let (Operation::Collective(collective), Some(operand)) = (call.operation, call.operand) else {
+        return false;
+    };
+    operand.count > 0 && collective.check_dtype(operand.dtype).is_ok()
 }
 
 impl Worker {

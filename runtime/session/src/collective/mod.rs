@@ -66,6 +66,10 @@ impl Worker {
         Ok(sets.iter().find(|set| set.contains(&self.rank())).cloned())
     }
 
+    fn position_among(&self, members: &[usize]) -> usize {
+        members.iter().take_while(|&&member| member != self.rank()).count()
+    }
+
     /// The error for an id that is not one of this session's.
     pub fn no_such_worker(&self, id: impl std::fmt::Display) -> Error {
         Error::no_such_worker(id, self.world_size())
@@ -100,7 +104,7 @@ impl Worker {
         turn: Option<Turn>,
     ) -> Result<Option<Tensor>> {
         let Some(members) = self.members(among)? else { return Ok(None) };
-        let position = members.iter().take_while(|&&member| member != self.rank()).count();
+        let position = self.position_among(&members);
         let plan = plan::plan(collective, position, members.len(), src, dst)?;
         let deciding = match collective {
             Collective::Barrier => None,
@@ -170,9 +174,7 @@ impl Worker {
             Ok(landing.as_ref().map(|landing| landing.buffer.clone()))
         };
         if (on_device || host_engine.is_some()) && count > 0 {
-            if let Collective::AllReduce(op) | Collective::ReduceScatter(op) = collective
-                && let Err(refusal) = meshell_tensor::check_reducible(op, dtype)
-            {
+            if let Err(refusal) = collective.check_dtype(dtype) {
                 return meeting.finish().and(Err(refusal));
             }
             self.launch(&meeting, &members, |launch| {

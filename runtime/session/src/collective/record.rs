@@ -19,6 +19,18 @@ pub enum Collective {
     Barrier,
 }
 
+impl Collective {
+    /// Fails if it is a reduction that `dtype` does not have.
+    pub(super) fn check_dtype(self, dtype: DType) -> meshell_api::Result<()> {
+        match self {
+            Self::AllReduce(op) | Self::ReduceScatter(op) => {
+                meshell_tensor::check_reducible(op, dtype)
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operation {
     Collective(Collective),

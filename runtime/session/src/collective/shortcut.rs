@@ -116,7 +116,7 @@ unsafe fn exchange(
     let mut counts = None;
     wait(worker, || {
         counts = verdict(standings());
-        Ok(counts.is_some() || posts.iter().any(|post| post.is_lost()))
+        Ok(counts.is_some() || worker.lost_peer().is_some())
     })?;
     if counts != Some(true) {
         return Ok(false);

@@ -93,14 +93,11 @@ impl Worker {
         if let Some(address) = self.shared_address(tensor) {
             return Ok((tensor.clone(), address));
         }
-        let tensor = tensor.to_host()?;
-        let tensor = if self.is_shared(&tensor) { tensor } else { tensor.copy()? };
-        let address = self.shared.address(tensor.as_ptr());
-        Ok((
-            tensor,
-            address
-                .ok_or_else(|| Error::runtime("this thread's tensors are not in shared memory"))?,
-        ))
+        let copy =
+            if tensor.accelerator().is_some() { tensor.to_host()? } else { tensor.copy()? };
+        let address = self.shared.address(copy.as_ptr());
+        let outside = || Error::runtime("this thread's tensors are not in shared memory");
+        Ok((copy, address.ok_or_else(outside)?))
     }
 
     pub(crate) fn is_shared(&self, tensor: &Tensor) -> bool {
